@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.20)
+project(podprof VERSION 0.1.0 LANGUAGES C)
+
+option(PODPROF_TESTS "Build the tests and benchmarks" OFF)
+option(PODPROF_SANITIZE "Build with ASan and UBSan" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g1")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_compile_definitions(_GNU_SOURCE PODPROF_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+                    -Wno-missing-field-initializers)
+if(PODPROF_SANITIZE)
+  add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/layers.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(BASE REQUIRED IMPORTED_TARGET glib-2.0 libprotobuf-c libxxhash libzstd jansson)
+pkg_check_modules(NET REQUIRED IMPORTED_TARGET libzmq libevent libnghttp2)
+
+add_layer(common PkgConfig::BASE PkgConfig::NET Threads::Threads m)
+add_layer(proto common)
+compile_schemas(proto)
+add_layer(merge proto)
+add_layer(worker proto)
+add_layer(collector proto)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(podprof ${cli_sources})
+target_link_libraries(podprof PRIVATE merge worker collector)
+install(TARGETS podprof)
+
+# Parts with build rules of their own.
+file(GLOB parts CONFIGURE_DEPENDS cmake/parts/*.cmake)
+foreach(part ${parts})
+  include(${part})
+endforeach()
+
+if(PODPROF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,21 @@
+/* Text from users and peers. Returned strings are the caller's to g_free(). */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/error.h"
+
+/* One line that is safe on a terminal: control characters and bad UTF-8 become \xNN. */
+char *text_printable(const char *text);
+
+/* A total order in which runs of digits compare by value: node2 comes before node10. */
+int text_compare_natural(const char *a, const char *b);
+
+/* Reads "500ms", "2s", "1.5m" or "1h". A unit is required. Fails with ERROR_USAGE. */
+bool text_parse_duration(const char *text, int64_t *ns, GError **error);
+
+/* "" for one, else "s". */
+static inline const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}

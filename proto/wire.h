@@ -1,0 +1,97 @@
+/* A cursor over protobuf bytes that it borrows. It checks every bound and never allocates. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 } WireType;
+
+/* A field's number and type together: switching on it skips a known number of the wrong type. */
+#define WIRE_TAG(number, type) ((number) << 3 | WIRE_##type)
+
+typedef struct {
+    const uint8_t *at, *end;
+} Wire;
+
+typedef struct {
+    uint32_t tag;
+    uint64_t value; /* a number's bits, or the length of `bytes` */
+    Wire bytes;     /* set for WIRE_BYTES only */
+} WireField;
+
+static inline Wire wire_over(const void *data, size_t size)
+{
+    return (Wire){data, size ? (const uint8_t *)data + size : data};
+}
+
+static inline size_t wire_size(Wire wire)
+{
+    return wire.end - wire.at;
+}
+
+/* After wire_next() returns false: true at the end of the message, false at a malformed field. */
+static inline bool wire_done(const Wire *wire)
+{
+    return wire->at == wire->end;
+}
+
+static inline __attribute__((always_inline)) bool wire_varint(Wire *wire, uint64_t *value)
+{
+    if (G_LIKELY(wire->at < wire->end && *wire->at < 0x80)) {
+        *value = *wire->at++;
+        return true;
+    }
+    uint64_t result = 0;
+    for (int shift = 0; shift < 64 && wire->at < wire->end; shift += 7) {
+        uint8_t byte = *wire->at++;
+        result |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80) {
+            *value = result;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Reads one field. On false the cursor has not moved. */
+static inline __attribute__((always_inline)) bool wire_next(Wire *wire, WireField *field)
+{
+    Wire rest = *wire;
+    uint64_t tag;
+    if (!wire_varint(&rest, &tag) || tag < 8 || tag > UINT32_MAX)
+        return false;
+    *field = (WireField){.tag = tag};
+    WireType type = tag & 7;
+    if (type == WIRE_VARINT) {
+        if (!wire_varint(&rest, &field->value))
+            return false;
+    } else if (type == WIRE_BYTES) {
+        if (!wire_varint(&rest, &field->value) || field->value > wire_size(rest))
+            return false;
+        field->bytes = (Wire){rest.at, rest.at + field->value};
+        rest.at = field->bytes.end;
+    } else if (type == WIRE_FIXED64 && wire_size(rest) >= sizeof(uint64_t)) {
+        uint64_t bits;
+        memcpy(&bits, rest.at, sizeof bits);
+        field->value = GUINT64_FROM_LE(bits);
+        rest.at += sizeof bits;
+    } else if (type == WIRE_FIXED32 && wire_size(rest) >= sizeof(uint32_t)) {
+        uint32_t bits;
+        memcpy(&bits, rest.at, sizeof bits);
+        field->value = GUINT32_FROM_LE(bits);
+        rest.at += sizeof bits;
+    } else {
+        return false;
+    }
+    *wire = rest;
+    return true;
+}
+
+static inline double wire_double(uint64_t bits)
+{
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}

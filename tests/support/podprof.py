@@ -1,0 +1,46 @@
+"""Running the program under test, which $PODPROF names."""
+
+import json
+import os
+import pathlib
+import socket
+import subprocess
+import time
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+FIXTURES = ROOT / "tests/fixtures"
+RECORDED = FIXTURES / "recorded"
+BINARY = pathlib.Path(os.environ.get("PODPROF", ROOT / "build/podprof"))
+
+
+def run(*args, code=0, text=True, timeout=120, **options):
+    """Runs podprof to its end and checks the exit code."""
+    done = subprocess.run(
+        [BINARY, *map(str, args)], capture_output=True, text=text, timeout=timeout, **options
+    )
+    assert done.returncode == code, f"exit code {done.returncode}:\n{done.stderr}"
+    return done
+
+
+def tool(name, *args, code=0):
+    return json.loads(run("tool", name, *args, code=code).stdout)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, what, timeout=60):
+    """Polls until `condition()` is true, and returns its value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+def venv_python(name):
+    """The interpreter that has tests/requirements/NAME.txt."""
+    return subprocess.check_output([ROOT / "dev", "venv", name], text=True).strip()
