@@ -1,0 +1,127 @@
+"""Writes XSpace files with the standard library alone. Times are picoseconds."""
+
+import functools
+import struct
+
+
+class Unsigned(int):
+    """A stat stored as uint64_value."""
+
+
+class Ref(str):
+    """A string stat stored as a reference to a stat name."""
+
+
+def varint(value):
+    value &= (1 << 64) - 1
+    out = bytearray()
+    while value > 0x7F:
+        out.append(value & 0x7F | 0x80)
+        value >>= 7
+    out.append(value)
+    return bytes(out)
+
+
+small_varint = functools.lru_cache(maxsize=4096)(varint)
+
+
+def field(number, value):
+    """One protobuf field; a list is a repeated field."""
+    if isinstance(value, int):
+        return small_varint(number << 3) + varint(value)
+    if isinstance(value, float):
+        return small_varint(number << 3 | 1) + struct.pack("<d", value)
+    if isinstance(value, list):
+        return b"".join(field(number, item) for item in value)
+    data = value.encode() if isinstance(value, str) else value
+    return small_varint(number << 3 | 2) + small_varint(len(data)) + data
+
+
+def message(fields):
+    return b"".join(field(number, value) for number, value in fields.items())
+
+
+class Line:
+    def __init__(self, plane, line_id, name, timestamp_ns):
+        self.plane, self.id, self.name, self.timestamp_ns = plane, line_id, name, timestamp_ns
+        self.events = []
+
+    def add(self, name, start, end, /, **stats):
+        """Adds an event, in any order. Times count from the start of the trace."""
+        body = b"\x08%b\x10%b\x18%b%b" % (
+            small_varint(self.plane.describe(name)),
+            varint(start - self.timestamp_ns * 1000),
+            varint(end - start),
+            self.plane.encode_stats(4, stats),
+        )
+        self.events.append((start, -end, len(self.events), body))
+
+    def encode(self):
+        events = [event[-1] for event in sorted(self.events)]
+        return message({1: self.id, 2: self.name, 3: self.timestamp_ns, 4: events})
+
+
+class Plane:
+    STAT_FIELDS = {float: 2, Unsigned: 3, int: 4, str: 5, bytes: 6}
+
+    def __init__(self, name, plane_id, stats):
+        self.name, self.id, self.stats = name, plane_id, stats
+        self.lines, self._stat_ids, self._event_ids, self._descriptions = {}, {}, {}, []
+        self._encode_stat = functools.lru_cache(maxsize=4096, typed=True)(self._encode_stat)
+
+    def line(self, line_id, name="", timestamp_ns=0):
+        """The line with this id, made on first use."""
+        if line_id not in self.lines:
+            self.lines[line_id] = Line(self, line_id, name, timestamp_ns)
+        return self.lines[line_id]
+
+    def describe(self, name, display_name="", /, **stats):
+        """The id of an event name. The first call gives its metadata."""
+        if name not in self._event_ids:
+            key = self._event_ids[name] = len(self._event_ids) + 1
+            body = message({1: key, 2: name, 4: display_name}) + self.encode_stats(5, stats)
+            self._descriptions.append(message({1: key, 2: body}))
+        return self._event_ids[name]
+
+    def encode_stats(self, number, stats):
+        return b"".join([self._encode_stat(number, *stat) for stat in stats.items()])
+
+    def _stat_id(self, name):
+        return self._stat_ids.setdefault(name, len(self._stat_ids) + 1)
+
+    def _encode_stat(self, number, name, value):
+        key = field(1, self._stat_id(name))
+        if isinstance(value, Ref):
+            return field(number, key + field(7, self._stat_id(value)))
+        return field(number, key + field(self.STAT_FIELDS[type(value)], value))
+
+    def encode(self):
+        stats = self.encode_stats(6, self.stats)
+        names = [message({1: i, 2: message({1: i, 2: n})}) for n, i in self._stat_ids.items()]
+        lines = [line.encode() for line in self.lines.values()]
+        return (
+            message({1: self.id, 2: self.name, 3: lines, 4: self._descriptions, 5: names}) + stats
+        )
+
+
+class Space:
+    def __init__(self, hostname=""):
+        self.hostnames = [hostname] if hostname else []
+        self.planes, self.errors, self.warnings = {}, [], []
+
+    def plane(self, name, plane_id=0, /, **stats):
+        """The plane with this name, made on first use."""
+        if name not in self.planes:
+            self.planes[name] = Plane(name, plane_id, stats)
+        return self.planes[name]
+
+    def event_count(self):
+        return sum(len(line.events) for p in self.planes.values() for line in p.lines.values())
+
+    def encode(self):
+        planes = [plane.encode() for plane in self.planes.values()]
+        return message({1: planes, 2: self.errors, 3: self.warnings, 4: self.hostnames})
+
+    def write(self, path):
+        path.write_bytes(self.encode())
+        return path
