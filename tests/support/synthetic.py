@@ -169,10 +169,10 @@ class Pod:
         """When the host began to record, on its own clock."""
         return EPOCH_NS + self._window(host)[1] // 1000 + self._offset_ns(host)
 
-    def space(self, host):
+    def space(self, host, **layout):
         """One host's trace, which the caller may still change."""
         steps, zero = self._window(host)
-        space = Space(self.name(host))
+        space = Space(self.name(host), **layout)
         writer = synthetic_formats.WRITERS[self.kind](self, host, space)
         for step in steps:
             devices = [

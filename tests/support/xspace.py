@@ -64,21 +64,22 @@ class Line:
 class Plane:
     STAT_FIELDS = {float: 2, Unsigned: 3, int: 4, str: 5, bytes: 6}
 
-    def __init__(self, name, plane_id, stats):
+    def __init__(self, name, plane_id, stats, first_id, timestamp_ns):
+        self.first_id, self.timestamp_ns = first_id, timestamp_ns
         self.name, self.id, self.stats = name, plane_id, stats
         self.lines, self._stat_ids, self._event_ids, self._descriptions = {}, {}, {}, []
         self._encode_stat = functools.lru_cache(maxsize=4096, typed=True)(self._encode_stat)
 
-    def line(self, line_id, name="", timestamp_ns=0):
+    def line(self, line_id, name=""):
         """The line with this id, made on first use."""
         if line_id not in self.lines:
-            self.lines[line_id] = Line(self, line_id, name, timestamp_ns)
+            self.lines[line_id] = Line(self, line_id, name, self.timestamp_ns)
         return self.lines[line_id]
 
     def describe(self, name, display_name="", /, **stats):
         """The id of an event name. The first call gives its metadata."""
         if name not in self._event_ids:
-            key = self._event_ids[name] = len(self._event_ids) + 1
+            key = self._event_ids[name] = len(self._event_ids) + self.first_id
             body = message({1: key, 2: name, 4: display_name}) + self.encode_stats(5, stats)
             self._descriptions.append(message({1: key, 2: body}))
         return self._event_ids[name]
@@ -87,7 +88,7 @@ class Plane:
         return b"".join([self._encode_stat(number, *stat) for stat in stats.items()])
 
     def _stat_id(self, name):
-        return self._stat_ids.setdefault(name, len(self._stat_ids) + 1)
+        return self._stat_ids.setdefault(name, len(self._stat_ids) + self.first_id)
 
     def _encode_stat(self, number, name, value):
         key = field(1, self._stat_id(name))
@@ -105,14 +106,16 @@ class Plane:
 
 
 class Space:
-    def __init__(self, hostname=""):
+    def __init__(self, hostname="", first_id=1, timestamp_ns=0):
+        """Metadata ids count from `first_id`, and lines store times relative to `timestamp_ns`."""
+        self.layout = first_id, timestamp_ns
         self.hostnames = [hostname] if hostname else []
         self.planes, self.errors, self.warnings = {}, [], []
 
     def plane(self, name, plane_id=0, /, **stats):
         """The plane with this name, made on first use."""
         if name not in self.planes:
-            self.planes[name] = Plane(name, plane_id, stats)
+            self.planes[name] = Plane(name, plane_id, stats, *self.layout)
         return self.planes[name]
 
     def event_count(self):
