@@ -1,0 +1,19 @@
+/* TCP addresses as users write them: HOST:PORT, with an IPv6 host in brackets. */
+#pragma once
+
+#include <netdb.h>
+
+#include "common/error.h"
+
+typedef struct addrinfo TcpAddresses;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TcpAddresses, freeaddrinfo)
+
+/* Blocks while a name is looked up. Bad syntax is an ERROR_USAGE. */
+TcpAddresses *tcp_resolve(const char *address, GError **error);
+
+/* A non-blocking, listening socket, or -1. Port 0 takes a free port. Our TCP services have no
+ * authentication, so an address beyond loopback is an ERROR_USAGE unless `insecure`. */
+int tcp_listen(const char *address, bool insecure, GError **error);
+
+/* The port that a socket is bound to. */
+int tcp_port(int fd);
