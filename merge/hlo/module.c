@@ -1,0 +1,275 @@
+#include "merge/hlo/module.h"
+
+#include <inttypes.h>
+
+#include "merge/hlo/schema.h"
+
+enum { SCHEDULE_SEQUENCES = 1, ENTRY_KEY = 1, ENTRY_VALUE = 2, SEQUENCE_IDS = 1 };
+enum { FRAMES_FILE_NAMES = 1, FRAMES_FILE_LOCATIONS = 3, FRAMES_STACK_FRAMES = 4 };
+enum { LOCATION_FILE = 1, LOCATION_LINE = 3, LOCATION_COLUMN = 4 };
+enum { FRAME_LOCATION = 1, FRAME_PARENT = 2 };
+enum { PAYLOAD_VALUE = 1, PAYLOAD_ID = 2 };
+enum { MAX_STACK_FRAMES = 100 };
+
+/* by_id keys are (scope, id). A computation's position is the scope of its instructions' local
+ * ids. */
+#define SCOPE_INSTRUCTIONS UINT64_MAX
+#define SCOPE_COMPUTATIONS (UINT64_MAX - 1)
+
+/* Newer compilers keep the computation's id in the upper half of an instruction's id, and refer to
+ * the instruction with or without it. */
+static uint64_t local_id(int64_t id)
+{
+    return (uint32_t)id;
+}
+
+static HloInstruction *find_in(const HloModule *module, const HloComputation *computation,
+                               int64_t id)
+{
+    uint32_t serial = index_find(&module->by_id, SCOPE_INSTRUCTIONS, id);
+    if (serial == INDEX_NONE || module->instructions.at[serial]->computation != computation)
+        serial = index_find(&module->by_id, computation->position, local_id(id));
+    return serial == INDEX_NONE ? NULL : module->instructions.at[serial];
+}
+
+static HloComputation *find_computation(const HloModule *module, int64_t id)
+{
+    uint32_t position = index_find(&module->by_id, SCOPE_COMPUTATIONS, id);
+    return position == INDEX_NONE ? NULL : module->computations.at[position];
+}
+
+static bool read_name(HloModule *module, Wire message, uint32_t number, const char *what,
+                      const char **name, GError **error)
+{
+    *name = field_text(module->arena, message, number);
+    if (!**name)
+        return fail(error, "%s is missing", what);
+    if (strlen(*name) > HLO_MAX_NAME)
+        return fail(error, "%s is longer than %d bytes", what, HLO_MAX_NAME);
+    return true;
+}
+
+static bool link_inputs(HloModule *module, const HloInstruction *user, uint32_t number,
+                        HloInstructions *inputs, GError **error)
+{
+    Ints ids = field_ints(module->arena, user->bytes, number);
+    inputs->at = arena_array(module->arena, HloInstruction *, ids.count);
+    for (; inputs->count < ids.count; inputs->count++) {
+        int64_t id = ids.at[inputs->count];
+        if (!(inputs->at[inputs->count] = find_in(module, user->computation, id)))
+            return fail(error, "its input %" PRId64 " is missing or part of a cycle", id);
+    }
+    return true;
+}
+
+static bool link_callees(HloModule *module, HloInstruction *caller, GError **error)
+{
+    Ints ids = field_ints(module->arena, caller->bytes, INSTRUCTION_CALLED_IDS);
+    caller->callees.at = arena_array(module->arena, HloComputation *, ids.count);
+    for (size_t i = 0; i < ids.count; i++) {
+        HloComputation *callee = find_computation(module, ids.at[i]);
+        if (!callee)
+            return fail(error,
+                        "the computation %" PRId64 " that it calls is missing or part of "
+                        "a cycle",
+                        ids.at[i]);
+        if (callee->call_depth >= HLO_MAX_CALL_DEPTH)
+            return fail(error, "its calls are nested more than %d deep", HLO_MAX_CALL_DEPTH);
+        caller->callees.at[caller->callees.count++] = callee;
+        caller->computation->call_depth =
+            MAX(caller->computation->call_depth, callee->call_depth + 1);
+        if (!callee->fusion && hlo_is(caller, "fusion"))
+            callee->fusion = caller;
+    }
+    return true;
+}
+
+static bool read_instruction(HloModule *module, HloComputation *computation, Wire bytes,
+                             GError **error)
+{
+    HloInstruction *self = arena_array(module->arena, HloInstruction, 1);
+    *self = (HloInstruction){
+        .computation = computation,
+        .position = computation->instructions.count,
+        .serial = module->instructions.count,
+        .bytes = bytes,
+        .metadata = field_bytes(bytes, INSTRUCTION_METADATA),
+    };
+    if (!fields_check(bytes, "an instruction", error) ||
+        !read_name(module, bytes, INSTRUCTION_NAME, "an instruction's name", &self->name, error))
+        return false;
+    if (!read_name(module, bytes, INSTRUCTION_OPCODE, "its opcode", &self->opcode, error) ||
+        !(self->shape =
+              hlo_shape_read(module->arena, field_bytes(bytes, INSTRUCTION_SHAPE), error)) ||
+        !link_inputs(module, self, INSTRUCTION_OPERAND_IDS, &self->operands, error) ||
+        !link_inputs(module, self, INSTRUCTION_CONTROL_IDS, &self->control_predecessors, error) ||
+        !link_callees(module, self, error)) {
+        g_prefix_error(error, "instruction %s: ", self->name);
+        return false;
+    }
+    int64_t id = field_int(bytes, INSTRUCTION_ID);
+    index_add(&module->by_id, SCOPE_INSTRUCTIONS, id, self->serial);
+    index_add(&module->by_id, computation->position, local_id(id), self->serial);
+    g_hash_table_insert(module->by_name, (char *)self->name, self);
+    module->instructions.at[module->instructions.count++] = self;
+    computation->instructions.count++;
+    return true;
+}
+
+static bool read_computation(HloModule *module, Wire bytes, GError **error)
+{
+    HloComputation *self = arena_array(module->arena, HloComputation, 1);
+    self->position = module->computations.count;
+    self->instructions.at = module->instructions.at + module->instructions.count;
+    if (!fields_check(bytes, "a computation", error) ||
+        !read_name(module, bytes, COMPUTATION_NAME, "a computation's name", &self->name, error))
+        return false;
+    for (Wire rest = bytes, value; field_next(&rest, COMPUTATION_INSTRUCTIONS, &value);)
+        if (!read_instruction(module, self, value, error))
+            return false;
+    self->root = find_in(module, self, field_int(bytes, COMPUTATION_ROOT_ID));
+    if (!self->root)
+        return fail(error, "computation %s has no root instruction", self->name);
+    index_add(&module->by_id, SCOPE_COMPUTATIONS, field_int(bytes, COMPUTATION_ID), self->position);
+    module->computations.at[module->computations.count++] = self;
+    return true;
+}
+
+/* A sequence counts only if it names each of the computation's instructions once. */
+static void read_sequence(HloModule *module, HloComputation *computation, Ints ids)
+{
+    if (ids.count != computation->instructions.count)
+        return;
+    g_autofree bool *seen = g_new0(bool, ids.count);
+    for (size_t i = 0; i < ids.count; i++) {
+        const HloInstruction *instruction = find_in(module, computation, ids.at[i]);
+        if (!instruction || seen[instruction->position])
+            return;
+        seen[instruction->position] = true;
+        ids.at[i] = instruction->position;
+    }
+    computation->schedule = ids;
+}
+
+static void read_schedule(HloModule *module, Wire schedule)
+{
+    for (Wire entry; field_next(&schedule, SCHEDULE_SEQUENCES, &entry);) {
+        HloComputation *computation = find_computation(module, field_int(entry, ENTRY_KEY));
+        if (computation)
+            read_sequence(module, computation,
+                          field_ints(module->arena, field_bytes(entry, ENTRY_VALUE), SEQUENCE_IDS));
+    }
+}
+
+static Wires read_table(Arena *arena, Wire message, uint32_t number)
+{
+    Wires table = {arena_array(arena, Wire, field_count(message, number))};
+    for (Wire value; field_next(&message, number, &value);)
+        table.at[table.count++] = value;
+    return table;
+}
+
+static bool read_computations(HloModule *module, Wire bytes, GError **error)
+{
+    Wires computations = read_table(module->arena, bytes, MODULE_COMPUTATIONS);
+    size_t instructions = 0;
+    for (size_t i = 0; i < computations.count; i++)
+        instructions += field_count(computations.at[i], COMPUTATION_INSTRUCTIONS);
+    module->computations.at = arena_array(module->arena, HloComputation *, computations.count);
+    module->instructions.at = arena_array(module->arena, HloInstruction *, instructions);
+    for (size_t i = 0; i < computations.count; i++)
+        if (!read_computation(module, computations.at[i], error))
+            return false;
+    module->entry = find_computation(module, field_int(bytes, MODULE_ENTRY_ID));
+    return module->entry || fail(error, "the entry computation is missing");
+}
+
+HloModule *hlo_module_read(Wire bytes, GError **error)
+{
+    Arena *arena = arena_new();
+    g_autoptr(HloModule) module = arena_array(arena, HloModule, 1);
+    module->arena = arena;
+    module->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    module->buffer_assignment = field_bytes(bytes, PROTO_BUFFER_ASSIGNMENT);
+    Wire body = field_bytes(bytes, PROTO_MODULE);
+    if (!fields_check(bytes, "the module", error) || !fields_check(body, "the module", error) ||
+        !read_name(module, body, MODULE_NAME, "the module's name", &module->name, error) ||
+        !read_computations(module, body, error))
+        return NULL;
+    read_schedule(module, field_bytes(body, MODULE_SCHEDULE));
+    module->payloads = read_table(arena, body, MODULE_PAYLOADS);
+    Wire frames = field_bytes(body, MODULE_STACK_FRAMES);
+    module->file_names = read_table(arena, frames, FRAMES_FILE_NAMES);
+    module->file_locations = read_table(arena, frames, FRAMES_FILE_LOCATIONS);
+    module->stack_frames = read_table(arena, frames, FRAMES_STACK_FRAMES);
+    return g_steal_pointer(&module);
+}
+
+void hlo_module_free(HloModule *module)
+{
+    if (!module)
+        return;
+    g_hash_table_unref(module->by_name);
+    index_clear(&module->by_id);
+    arena_free(module->arena);
+}
+
+const HloInstruction *hlo_find(const HloModule *module, const char *name)
+{
+    return g_hash_table_lookup(module->by_name, name + (*name == '%'));
+}
+
+const HloInstruction *hlo_find_id(const HloModule *module, int64_t id)
+{
+    uint32_t serial = index_find(&module->by_id, SCOPE_INSTRUCTIONS, id);
+    return serial == INDEX_NONE ? NULL : module->instructions.at[serial];
+}
+
+const HloComputation *hlo_fused_body(const HloInstruction *instruction)
+{
+    bool owns_body =
+        instruction->callees.count && instruction->callees.at[0]->fusion == instruction;
+    return owns_body ? instruction->callees.at[0] : NULL;
+}
+
+static Wire table_row(Wires table, uint64_t position)
+{
+    return position < table.count ? table.at[position] : wire_over("", 0);
+}
+
+Wire hlo_backend_config(const HloModule *module, const HloInstruction *instruction)
+{
+    Wire payload = field_bytes(instruction->bytes, INSTRUCTION_BACKEND_CONFIG_PAYLOAD);
+    if (field_present(payload, PAYLOAD_ID))
+        return table_row(module->payloads, field_int(payload, PAYLOAD_ID));
+    return wire_size(payload) ? field_bytes(payload, PAYLOAD_VALUE)
+                              : field_bytes(instruction->bytes, INSTRUCTION_BACKEND_CONFIG);
+}
+
+/* The stack frame tables number their rows from 1. */
+static Wire referenced_row(Wires table, Wire message, uint32_t number)
+{
+    return table_row(table, (uint64_t)field_int(message, number) - 1);
+}
+
+HloSource hlo_source(Arena *arena, const HloModule *module, const HloInstruction *instruction)
+{
+    HloSource source = {
+        .file = field_text(arena, instruction->metadata, METADATA_SOURCE_FILE),
+        .line = field_int(instruction->metadata, METADATA_SOURCE_LINE),
+    };
+    g_autoptr(GString) stack = g_string_new("");
+    Wire frame = referenced_row(module->stack_frames, instruction->metadata, METADATA_STACK_FRAME);
+    for (int depth = 0; wire_size(frame) && depth < MAX_STACK_FRAMES; depth++) {
+        Wire location = referenced_row(module->file_locations, frame, FRAME_LOCATION);
+        Wire file = referenced_row(module->file_names, location, LOCATION_FILE);
+        int size = MIN(wire_size(file), HLO_MAX_NAME), line = field_int(location, LOCATION_LINE);
+        if (!depth && !*source.file)
+            source = (HloSource){arena_copy(arena, file.at, size), line};
+        g_string_append_printf(stack, "%s%.*s:%d:%d", depth ? "\n" : "", size, file.at, line,
+                               (int)field_int(location, LOCATION_COLUMN));
+        frame = referenced_row(module->stack_frames, frame, FRAME_PARENT);
+    }
+    source.stack = arena_strdup(arena, stack->str);
+    return source;
+}

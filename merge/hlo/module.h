@@ -1,0 +1,93 @@
+/* A compiled XLA program, read from an HloProto.
+ *
+ * Like XLA, the reader insists that operands come before their users and computations before their
+ * callers. So a module has no cycles, and one pass in file order sees every input first. */
+#pragma once
+
+#include "common/index.h"
+#include "merge/hlo/shape.h"
+
+enum { HLO_MAX_CALL_DEPTH = 128, HLO_MAX_NAME = 2048 };
+
+typedef struct HloInstruction HloInstruction;
+typedef struct HloComputation HloComputation;
+
+typedef struct {
+    HloInstruction **at;
+    size_t count;
+} HloInstructions;
+
+typedef struct {
+    HloComputation **at;
+    size_t count;
+} HloComputations;
+
+struct HloInstruction {
+    const char *name, *opcode;
+    const HloShape *shape;
+    HloInstructions operands, control_predecessors;
+    HloComputations callees;
+    HloComputation *computation;
+    size_t position; /* in computation->instructions */
+    size_t serial;   /* in module->instructions */
+    Wire bytes;      /* the HloInstructionProto, for fields that few opcodes have */
+    Wire metadata;   /* OpMetadata */
+};
+
+struct HloComputation {
+    const char *name;
+    HloInstructions instructions;
+    Ints schedule; /* positions in running order; empty if the module gives none */
+    const HloInstruction *root;
+    const HloInstruction *fusion; /* the fusion whose body this is, or NULL */
+    size_t position;              /* in module->computations */
+    int call_depth;
+};
+
+typedef struct {
+    Wire *at;
+    size_t count;
+} Wires;
+
+typedef struct {
+    const char *name; /* without the program id */
+    HloComputations computations;
+    HloInstructions instructions;
+    const HloComputation *entry;
+    Wire buffer_assignment; /* empty if there is none */
+
+    Arena *arena; /* holds the module, and what functions of it return */
+    GHashTable *by_name;
+    Index by_id;
+    Wires payloads, file_names, file_locations, stack_frames;
+    struct HloCost *costs; /* cost.c fills this on first use */
+} HloModule;
+
+/* The module borrows `bytes`. */
+HloModule *hlo_module_read(Wire bytes, GError **error);
+void hlo_module_free(HloModule *module);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(HloModule, hlo_module_free)
+
+/* NULL if there is none. A leading % is ignored. */
+const HloInstruction *hlo_find(const HloModule *module, const char *name);
+const HloInstruction *hlo_find_id(const HloModule *module, int64_t id);
+
+static inline bool hlo_is(const HloInstruction *instruction, const char *opcode)
+{
+    return strcmp(instruction->opcode, opcode) == 0;
+}
+
+/* The body of a fusion; NULL for other instructions. */
+const HloComputation *hlo_fused_body(const HloInstruction *instruction);
+
+/* Settings for the compiler's back end: usually JSON. */
+Wire hlo_backend_config(const HloModule *module, const HloInstruction *instruction);
+
+/* Where in the user's program an instruction comes from. Texts are empty if unknown. */
+typedef struct {
+    const char *file;
+    int line;
+    const char *stack; /* FILE:LINE:COLUMN lines, innermost first */
+} HloSource;
+
+HloSource hlo_source(Arena *arena, const HloModule *module, const HloInstruction *instruction);
