@@ -254,7 +254,8 @@ static double applications(const HloInstruction *op)
         return op->operands.at[0]->shape->elements - results;
     if (hlo_is(op, "scatter"))
         return op->operands.at[op->operands.count - 1]->shape->elements;
-    if (hlo_is(op, "map") || hlo_is(op, "all-reduce") || hlo_is(op, "all-reduce-start"))
+    if (hlo_is(op, "map") || hlo_is(op, "reduce-scatter") ||
+        g_str_has_prefix(op->opcode, "all-reduce"))
         return op->shape->elements;
     if (!hlo_is(op, "reduce-window"))
         return UNKNOWN;

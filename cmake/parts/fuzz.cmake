@@ -1,0 +1,18 @@
+# A libFuzzer program for each tests/fuzz/NAME_fuzz.c. tests/fuzz/run configures this with clang.
+option(PODPROF_FUZZ "Build the fuzzers; needs clang" OFF)
+
+file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*_fuzz.c)
+if(PODPROF_FUZZ)
+  add_custom_target(fuzzers)
+  foreach(source ${fuzz_sources})
+    cmake_path(GET source STEM name)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE merge worker collector)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers ${name})
+  endforeach()
+elseif(PODPROF_TESTS AND fuzz_sources)
+  # Compiled with the tests, so that they keep up with the code and the linter knows their flags.
+  add_library(fuzz_targets OBJECT ${fuzz_sources})
+  target_link_libraries(fuzz_targets PRIVATE merge worker collector)
+endif()
