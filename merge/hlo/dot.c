@@ -55,8 +55,8 @@ static void show_around(Drawing *drawing, const HloInstruction *center, size_t w
         /* Ops that merely share a constant are not neighbours. */
         if (instruction != center && hlo_is(instruction, "constant"))
             continue;
-        VEC_EACH(user, &node->users)
-            show(drawing, *user, node->distance + 1);
+        for (size_t i = 0; i < node->users.count; i++)
+            show(drawing, node->users.at[i], node->distance + 1);
     }
 }
 
@@ -149,12 +149,13 @@ static void write_computation(const Drawing *drawing, const HloComputation *comp
     fprintf(drawing->stream, " subgraph cluster_%zu {\n  label=\"", computation->position);
     write_line(drawing->stream, computation->name);
     fputs("\";\n", drawing->stream);
-    VEC_EACH(item, &drawing->shown) {
-        if ((*item)->computation != computation)
+    for (size_t i = 0; i < drawing->shown.count; i++) {
+        const HloInstruction *item = drawing->shown.at[i];
+        if (item->computation != computation)
             continue;
-        write_node(drawing, *item);
-        write_edges(drawing, *item, (*item)->operands, false);
-        write_edges(drawing, *item, (*item)->control_predecessors, true);
+        write_node(drawing, item);
+        write_edges(drawing, item, item->operands, false);
+        write_edges(drawing, item, item->control_predecessors, true);
     }
     fputs(" }\n", drawing->stream);
 }
