@@ -17,6 +17,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_compile_definitions(_GNU_SOURCE PODPROF_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes
                     -Wno-missing-field-initializers)
+# Times come from files: absurd ones may give absurd sums, but never undefined behaviour.
+add_compile_options(-fwrapv)
 if(PODPROF_SANITIZE)
   add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
@@ -40,7 +42,7 @@ add_layer(collector proto)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(podprof ${cli_sources})
-target_link_libraries(podprof PRIVATE merge worker collector)
+target_link_libraries(podprof PRIVATE -Wl,--whole-archive merge -Wl,--no-whole-archive worker collector)
 install(TARGETS podprof)
 
 # Parts with build rules of their own.

@@ -44,6 +44,11 @@ int text_compare_natural(const char *a, const char *b)
     return *x == *y ? strcmp(a, b) : (unsigned char)*x - (unsigned char)*y;
 }
 
+int text_compare_pointed(const void *a, const void *b)
+{
+    return text_compare_natural(*(char *const *)a, *(char *const *)b);
+}
+
 bool text_parse_duration(const char *text, int64_t *ns, GError **error)
 {
     static const struct {

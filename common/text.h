@@ -10,6 +10,8 @@ char *text_printable(const char *text);
 
 /* A total order in which runs of digits compare by value: node2 comes before node10. */
 int text_compare_natural(const char *a, const char *b);
+/* The same, for sorting an array of strings. */
+int text_compare_pointed(const void *a, const void *b);
 
 /* Reads "500ms", "2s", "1.5m" or "1h". A unit is required. Fails with ERROR_USAGE. */
 bool text_parse_duration(const char *text, int64_t *ns, GError **error);

@@ -1,0 +1,24 @@
+/* What a summary takes from the HLO modules inside a trace. Modules are read on first use; one
+ * that cannot be read is treated as absent, with a warning in the summary. */
+#pragma once
+
+#include "merge/trace/trace.h"
+#include "proto/summary.pb-c.h"
+
+typedef struct Programs Programs;
+
+/* Borrows `trace`. What the functions below add to messages is allocated in `arena`. */
+Programs *programs_new(const Trace *trace, Arena *arena);
+void programs_free(Programs *programs);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Programs, programs_free)
+
+/* The opcode of an instruction, like all-reduce for psum.7, or NULL if the trace does not have it.
+ * For an asynchronous wrapper, the opcode of what it wraps. Valid as long as `programs`. */
+const char *programs_opcode(Programs *programs, uint64_t program_id, const char *op_name);
+
+/* Fills in the category, provenance, long name, flops and bytes of the op that hlo_module_id and
+ * name identify, for that many executions. Leaves it alone if the trace does not have it. */
+void programs_describe_op(Programs *programs, Xprof__OpMetrics *op, uint64_t executions);
+
+/* Appends to summary->modules, and to summary->profile->warnings. */
+void programs_summarize(Programs *programs, Podprof__Summary *summary);

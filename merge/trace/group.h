@@ -1,0 +1,72 @@
+/* Grouping: which step each event belongs to. One pass serves every analysis. */
+#pragma once
+
+#include "merge/trace/op_name.h"
+#include "merge/trace/trace.h"
+
+/* What an event means to the analyses, judged once per name. */
+typedef enum {
+    ROLE_PLAIN,
+    ROLE_RUNTIME,       /* the framework's own machinery, which mostly waits for other threads */
+    ROLE_EAGER_EXECUTE, /* this and the next only wrap work, and count as none */
+    ROLE_WRAPPER,
+    ROLE_FUNCTION_RUN,  /* a root that the runtime made, not the user */
+    ROLE_EXECUTOR,      /* ExecutorState::Process */
+    ROLE_DATA_FUNCTION, /* a function that tf.data runs */
+    ROLE_GET_NEXT,      /* a wait for tf.data */
+    ROLE_REGION_START,  /* grouping stretches it over the thread pool's task */
+    ROLE_REGION_STOP,
+    ROLE_STEP_NAME, /* named like a step: train..., test..., TraceContext */
+    ROLE_JIT_CALL,  /* PjitFunction(...) */
+    ROLE_TPU_ENQUEUE,
+    ROLE_BUFFER_PRODUCE, /* the two ends of a tf.data stage's buffer */
+    ROLE_BUFFER_CONSUME,
+} Role;
+
+typedef struct {
+    Role role;
+    OpName op;
+} TypeInfo;
+
+/* A candidate step. */
+typedef struct {
+    char *name;
+    bool has_number;
+    int64_t number;           /* the user's */
+    int64_t start_ps, end_ps; /* the step's extent on the host; empty if only a device marks it */
+    bool is_step;             /* false for work that the runtime grouped and nothing marks */
+} Group;
+
+/* Events that lead to others on other lines. Sorted by `from`. */
+typedef struct {
+    uint32_t from, to;
+} Link;
+
+typedef struct {
+    Trace *trace;
+    TypeInfo *types; /* parallel to Trace.types */
+    VEC(Link) links;
+    VEC(Group) groups; /* Event.group indexes these */
+    /* What repeats, if the steps had to be inferred; else NULL. */
+    char *inferred_from;
+    /* Whether the trace holds step markers, whole or not. */
+    bool marked;
+} Grouping;
+
+/* Sets each event's `after`, `group` and EVENT_EAGER, and stretches thread-pool regions. The
+ * result borrows `trace`, and its strings belong to the trace's arena. */
+Grouping *trace_group(Trace *trace);
+void grouping_free(Grouping *grouping);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grouping, grouping_free)
+
+static inline const TypeInfo *event_info(const Grouping *grouping, const Event *event)
+{
+    return &grouping->types[event->type];
+}
+
+/* An event's span by the TPU's own clock where the trace gives that, else as recorded. */
+typedef struct {
+    int64_t start_ps, end_ps;
+} Span;
+
+Span event_device_span(const Trace *trace, const Plane *plane, const Event *event);

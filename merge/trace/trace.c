@@ -1,0 +1,304 @@
+/* Loading: planes, lines and metadata first, so that events decode straight into one array. */
+#include "merge/trace/trace.h"
+
+#include "common/file.h"
+#include "merge/trace/refusal.h"
+#include "merge/trace/riegeli.h"
+#include "merge/trace/stats.h"
+
+/* A line stamped later than this, in 2001, counts from 1970 and not from the capture's start. */
+#define UNIX_TIME_FROM_NS INT64_C(1000000000000000000)
+#define MAX_FILE_BYTES (UINT64_C(1) << 40)
+
+enum { UNNAMED_TYPE = 0 };
+
+static void id_table_init(IdTable *table, Arena *arena, size_t entries)
+{
+    table->dense_count = entries * 2 + 256;
+    table->dense = arena_array(arena, uint32_t, table->dense_count);
+    memset(table->dense, 0xff, table->dense_count * sizeof *table->dense);
+}
+
+static void id_table_add(IdTable *table, uint64_t id, size_t position)
+{
+    if (id < table->dense_count)
+        table->dense[id] = position;
+    else
+        index_add(&table->sparse, id, 0, position);
+}
+
+static void identify_plane(Plane *plane)
+{
+    static const char gpu[] = "/device:GPU:", tpu[] = "/device:TPU:";
+    if (g_str_equal(plane->name, "/host:CPU"))
+        plane->kind = PLANE_HOST;
+    else if (g_str_has_prefix(plane->name, gpu))
+        plane->kind = PLANE_GPU;
+    else if (g_str_has_prefix(plane->name, tpu))
+        plane->kind = strstr(plane->name, "SparseCore") ? PLANE_SPARSE_CORE : PLANE_TPU;
+    if (plane_is_device(plane))
+        plane->ordinal = g_ascii_strtoull(plane->name + strlen(gpu), NULL, 10);
+}
+
+static bool read_line(Trace *trace, Plane *plane, Wire body, uint64_t *event_count)
+{
+    XLine line;
+    if (!xspace_read_line(body, &line))
+        return false;
+    /* The timestamp stays in nanoseconds until the origin is known. */
+    VEC_PUSH(&plane->lines, (Line){line.id, line.display_id, line.timestamp_ns,
+                                   text_from_wire(trace->arena, line.name),
+                                   text_from_wire(trace->arena, line.display_name), *event_count,
+                                   *event_count + line.event_count, body});
+    *event_count += line.event_count;
+    return true;
+}
+
+static bool read_metadata(Trace *trace, Plane *plane)
+{
+    Wire wire = plane->body;
+    for (WireField field; wire_next(&wire, &field);) {
+        if (field.tag != XPLANE_EVENT_METADATA && field.tag != XPLANE_STAT_METADATA)
+            continue;
+        XMetadata entry;
+        if (!xspace_read_metadata(field.bytes, &entry))
+            return false;
+        char *name = text_from_wire(trace->arena, entry.name);
+        if (field.tag == XPLANE_EVENT_METADATA) {
+            id_table_add(&plane->type_ids, entry.key, trace->types.count);
+            VEC_PUSH(&trace->types,
+                     (EventType){name, text_from_wire(trace->arena, entry.display_name), entry.key,
+                                 entry.body});
+        } else {
+            id_table_add(&plane->stat_ids, entry.key, plane->stat_types.count);
+            VEC_PUSH(&plane->stat_types, stat_type_named(name));
+            trace->grouped |= VEC_LAST(&plane->stat_types).key == STAT_GROUP_ID;
+        }
+    }
+    return true;
+}
+
+static bool read_plane(Trace *trace, Plane *plane, uint64_t *event_count)
+{
+    size_t types = 0, stat_types = 0;
+    Wire wire = plane->body, name = {0};
+    for (WireField field; wire_next(&wire, &field);) {
+        types += field.tag == XPLANE_EVENT_METADATA;
+        stat_types += field.tag == XPLANE_STAT_METADATA;
+        if (field.tag == XPLANE_ID)
+            plane->id = field.value;
+        else if (field.tag == XPLANE_NAME)
+            name = field.bytes;
+        else if (field.tag == XPLANE_LINE && !read_line(trace, plane, field.bytes, event_count))
+            return false;
+    }
+    plane->name = text_from_wire(trace->arena, name);
+    identify_plane(plane);
+    id_table_init(&plane->type_ids, trace->arena, types);
+    id_table_init(&plane->stat_ids, trace->arena, stat_types);
+    plane->first_type = trace->types.count;
+    plane->end_type = trace->types.count + types;
+    return wire_done(&wire) && read_metadata(trace, plane);
+}
+
+static bool read_outline(Trace *trace, uint64_t *event_count)
+{
+    Wire wire = trace->bytes;
+    bool named = false;
+    for (WireField field; trace->planes.count <= TRACE_MAX_PLANES && wire_next(&wire, &field);) {
+        if (field.tag == XSPACE_PLANE) {
+            VEC_PUSH(&trace->planes, (Plane){.body = field.bytes});
+            if (!read_plane(trace, &VEC_LAST(&trace->planes), event_count))
+                return false;
+            named |= VEC_LAST(&trace->planes).name[0] != '\0';
+        } else if (field.tag == XSPACE_ERROR) {
+            VEC_PUSH(&trace->errors, text_from_wire(trace->arena, field.bytes));
+        } else if (field.tag == XSPACE_WARNING) {
+            VEC_PUSH(&trace->warnings, text_from_wire(trace->arena, field.bytes));
+        } else if (field.tag == XSPACE_HOSTNAME && !trace->hostname[0]) {
+            trace->hostname = text_from_wire(trace->arena, field.bytes);
+        }
+    }
+    /* Any other protobuf message parses as an XSpace of unknown fields. */
+    return (named && wire_done(&wire)) || trace->planes.count > TRACE_MAX_PLANES;
+}
+
+static void set_time_base(Trace *trace)
+{
+    int64_t earliest_unix_ns = INT64_MAX;
+    VEC_EACH(plane, &trace->planes) {
+        if (g_str_equal(plane->name, "Task Environment")) {
+            trace->origin_ns = stat_find(plane_stats(plane), "profile_start_time").bits;
+            int64_t stop_ns = stat_find(plane_stats(plane), "profile_stop_time").bits;
+            if (trace->origin_ns && stop_ns > trace->origin_ns)
+                trace->window_ps = (stop_ns - trace->origin_ns) * 1000;
+        }
+        VEC_EACH(line, &plane->lines) {
+            if (line->timestamp_ps >= UNIX_TIME_FROM_NS)
+                earliest_unix_ns = MIN(earliest_unix_ns, line->timestamp_ps);
+        }
+    }
+    if (!trace->origin_ns && earliest_unix_ns != INT64_MAX)
+        trace->origin_ns = earliest_unix_ns;
+    VEC_EACH(plane, &trace->planes) {
+        VEC_EACH(line, &plane->lines) {
+            int64_t ns = line->timestamp_ps;
+            line->timestamp_ps = (ns >= UNIX_TIME_FROM_NS ? ns - trace->origin_ns : ns) * 1000;
+        }
+    }
+}
+
+static inline bool read_flags(const Plane *plane, Wire stats, uint8_t *flags)
+{
+    for (WireField field; wire_next(&stats, &field);) {
+        XStat stat;
+        if (field.tag != XEVENT_STAT)
+            continue;
+        if (!xspace_read_stat(field.bytes, &stat))
+            return false;
+        uint32_t position = id_table_find(&plane->stat_ids, stat.metadata_id);
+        uint8_t given = position == INDEX_NONE ? 0 : plane->stat_types.at[position].flags;
+        if (given != EVENT_ASYNC || stat.bits)
+            *flags |= given;
+    }
+    return true;
+}
+
+static inline int compare_events(const void *left, const void *right)
+{
+    const Event *a = left, *b = right;
+    return COMPARE(a->start_ps, b->start_ps)
+               ?: COMPARE(b->duration_ps, a->duration_ps)
+               ?: COMPARE((uint64_t)a->offset, (uint64_t)b->offset);
+}
+
+static bool read_events(Trace *trace, const Plane *plane, const Line *line)
+{
+    Event *first = trace->events + line->first, *event = first;
+    bool sorted = true;
+    Wire wire = line->body;
+    for (Wire at = wire; !wire_done(&wire); at = wire) {
+        WireField field;
+        if (!wire_next(&wire, &field))
+            return false;
+        if (field.tag != XLINE_EVENT)
+            continue;
+        XEvent raw;
+        uint8_t flags = 0;
+        if (!xspace_read_event(field.bytes, &raw) || !read_flags(plane, raw.stats, &flags))
+            return false;
+        uint64_t tag;
+        wire_varint(&at, &tag);
+        uint32_t type = id_table_find(&plane->type_ids, raw.metadata_id);
+        *event = (Event){.start_ps = line->timestamp_ps + raw.offset_ps,
+                         .duration_ps = MAX(raw.duration_ps, 0),
+                         .offset = at.at - trace->bytes.at,
+                         .type = type == INDEX_NONE ? UNNAMED_TYPE : type,
+                         .group = GROUP_NONE,
+                         .flags = flags};
+        sorted &= event == first || compare_events(event - 1, event) < 0;
+        event++;
+    }
+    if (!sorted)
+        SORT(first, line->end - line->first, compare_events);
+    return true;
+}
+
+static int64_t latest_end_ps(const Trace *trace)
+{
+    int64_t latest = 0;
+    for (uint32_t i = 0; i < trace->event_count; i++)
+        latest = MAX(latest, event_end_ps(&trace->events[i]));
+    return latest;
+}
+
+static void find_modules(Trace *trace, const Plane *plane)
+{
+    for (uint32_t i = plane->first_type; i < plane->end_type; i++) {
+        const EventType *type = &trace->types.at[i];
+        Stat proto = stat_find(type_stats(plane, type), "Hlo Proto");
+        Stat program = stat_find(type_stats(plane, type), "program_id");
+        if (proto.kind == XSTAT_BYTES)
+            VEC_PUSH(&trace->modules,
+                     (TraceModule){program.kind ? program.bits : type->id, type->name, proto.text});
+    }
+}
+
+static bool load(Trace *trace, GError **error)
+{
+    uint64_t event_count = 0;
+    VEC_PUSH(&trace->types, (EventType){"", ""});
+    if (!read_outline(trace, &event_count))
+        return fail(error, "%s", refusal_cause(trace->bytes));
+    if (event_count > TRACE_MAX_EVENTS || trace->types.count > TRACE_MAX_TYPES ||
+        trace->planes.count > TRACE_MAX_PLANES || wire_size(trace->bytes) >= MAX_FILE_BYTES)
+        return fail(error,
+                    "it is past the limits of 1 TiB, %d planes, %d event names or %d events; "
+                    "capture a shorter window",
+                    TRACE_MAX_PLANES, TRACE_MAX_TYPES, TRACE_MAX_EVENTS);
+    set_time_base(trace);
+    trace->event_count = event_count;
+    trace->events = g_new(Event, event_count + 1);
+    VEC_EACH(plane, &trace->planes) {
+        VEC_EACH(line, &plane->lines) {
+            if (!read_events(trace, plane, line))
+                return fail(error, "%s", refusal_cause(trace->bytes));
+        }
+        if (g_str_equal(plane->name, "/host:metadata"))
+            find_modules(trace, plane);
+    }
+    if (!trace->window_ps)
+        trace->window_ps = latest_end_ps(trace);
+    return true;
+}
+
+Trace *trace_read(GBytes *contents, GError **error)
+{
+    g_autoptr(Trace) trace = g_new0(Trace, 1);
+    trace->arena = arena_new();
+    trace->hostname = "";
+    trace->contents = riegeli_has_signature(contents) ? riegeli_read_xspace(contents, error)
+                                                      : g_bytes_ref(contents);
+    if (!trace->contents)
+        return NULL;
+    trace->bytes =
+        wire_over(g_bytes_get_data(trace->contents, NULL), g_bytes_get_size(trace->contents));
+    return load(trace, error) ? g_steal_pointer(&trace) : NULL;
+}
+
+Trace *trace_open(const char *path, GError **error)
+{
+    g_autoptr(GBytes) contents = file_map(path, error);
+    Trace *trace = contents ? trace_read(contents, error) : NULL;
+    if (contents && !trace)
+        g_prefix_error(error, "%s: ", path);
+    return trace;
+}
+
+void trace_free(Trace *trace)
+{
+    VEC_EACH(plane, &trace->planes) {
+        VEC_FREE(&plane->lines);
+        VEC_FREE(&plane->stat_types);
+        index_clear(&plane->stat_ids.sparse);
+        index_clear(&plane->type_ids.sparse);
+    }
+    VEC_FREE(&trace->planes);
+    VEC_FREE(&trace->types);
+    VEC_FREE(&trace->modules);
+    VEC_FREE(&trace->errors);
+    VEC_FREE(&trace->warnings);
+    g_free(trace->events);
+    g_bytes_unref(trace->contents);
+    arena_free(trace->arena);
+    g_free(trace);
+}
+
+const Line *plane_find_line(const Plane *plane, const char *name)
+{
+    VEC_EACH(line, &plane->lines) {
+        if (g_str_equal(line->name, name))
+            return line;
+    }
+    return NULL;
+}

@@ -1,0 +1,146 @@
+/* One XSpace in flat arrays. A Trace owns all that it points to, and keeps the file mapped: stats
+ * stay in the file until stats.h decodes them. Names are valid UTF-8. Times are picoseconds from
+ * the trace's origin. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/error.h"
+#include "common/index.h"
+#include "common/vec.h"
+#include "proto/wire.h"
+
+enum {
+    TRACE_MAX_EVENTS = INT32_MAX,
+    TRACE_MAX_TYPES = (1 << 24) - 1,
+    TRACE_MAX_PLANES = 4096,
+    GROUP_NONE = (1 << 24) - 1,
+};
+
+/* Which stats an event has, so that a pass decodes only the events that concern it. */
+typedef enum {
+    EVENT_ASYNC = 1 << 0, /* takes no part in nesting */
+    EVENT_PRODUCER = 1 << 1,
+    EVENT_CONSUMER = 1 << 2,
+    EVENT_CORRELATED = 1 << 3, /* a launch on the host, or its work on a GPU */
+    EVENT_MARKED = 1 << 4,     /* a root, a step's name, or a tf.function call */
+    EVENT_HLO_OP = 1 << 5,
+    EVENT_COLLECTIVE = 1 << 6, /* one of TensorFlow's, with an instance key */
+    EVENT_EAGER = 1 << 7,      /* set by grouping */
+} EventFlags;
+
+typedef struct {
+    int64_t start_ps, duration_ps;
+    uint64_t offset : 40; /* of the event's length prefix in the file */
+    uint64_t type : 24;   /* into Trace.types */
+    /* The rest is set by grouping. Events from this one up to `after` are nested in it. */
+    uint32_t after;
+    uint32_t group : 24;
+    uint32_t flags : 8;
+} Event;
+
+typedef struct {
+    char *name, *display_name; /* the latter may be empty */
+    uint64_t id;               /* its key in the plane's table */
+    Wire body;
+} EventType;
+
+typedef struct {
+    int64_t id, display_id;
+    int64_t timestamp_ps;
+    char *name, *display_name;
+    uint32_t first, end; /* into Trace.events; sorted by start, the longer first */
+    Wire body;
+} Line;
+
+typedef enum { PLANE_OTHER, PLANE_HOST, PLANE_GPU, PLANE_TPU, PLANE_SPARSE_CORE } PlaneKind;
+
+/* From the ids in a file to positions. Writers count from 1, so nearly all ids are small. */
+typedef struct {
+    uint32_t *dense;
+    size_t dense_count;
+    Index sparse;
+} IdTable;
+
+typedef struct {
+    char *name;
+    uint8_t key;   /* a StatKey */
+    uint8_t flags; /* the EventFlags that it gives */
+} StatType;
+
+typedef struct {
+    int64_t id;
+    char *name;
+    PlaneKind kind;
+    uint32_t ordinal; /* N of /device:GPU:N */
+    VEC(Line) lines;
+    VEC(StatType) stat_types;
+    IdTable stat_ids, type_ids;
+    uint32_t first_type, end_type; /* into Trace.types */
+    Wire body;
+} Plane;
+
+typedef struct {
+    uint64_t program_id;
+    const char *label; /* the name of its metadata, like jit_f(5) */
+    Wire proto;        /* an HloProto */
+} TraceModule;
+
+typedef VEC(char *) Strings;
+
+typedef struct {
+    Arena *arena;
+    GBytes *contents;
+    Wire bytes;
+    VEC(Plane) planes; /* in the file's order */
+    VEC(EventType) types;
+    VEC(TraceModule) modules;
+    Event *events;
+    uint32_t event_count;
+    char *hostname; /* empty if the file names none */
+    Strings errors, warnings;
+    int64_t origin_ns; /* Unix time on the host's clock; 0 if the file does not say */
+    int64_t window_ps; /* how long recording lasted */
+    bool grouped;      /* whether the recorder wrote group_id stats */
+} Trace;
+
+/* Reads an XSpace or a Riegeli file of one, and takes a reference to `contents`. The error gives
+ * the likely cause but not the file's name. */
+Trace *trace_read(GBytes *contents, GError **error);
+/* The same from a path, which the error then names. */
+Trace *trace_open(const char *path, GError **error);
+void trace_free(Trace *trace);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
+
+/* NULL if there is none of that name. */
+const Line *plane_find_line(const Plane *plane, const char *name);
+
+static inline uint32_t id_table_find(const IdTable *table, uint64_t id)
+{
+    return G_LIKELY(id < table->dense_count) ? table->dense[id] : index_find(&table->sparse, id, 0);
+}
+
+static inline bool plane_is_device(const Plane *plane)
+{
+    return plane->kind >= PLANE_GPU;
+}
+
+/* Lines that an earlier tool computed for display; they repeat time that other lines hold. */
+static inline bool line_is_derived(const Line *line)
+{
+    enum { FIRST_DERIVED_ID = -559038737 /* 0xdeadbeef */, DERIVED_IDS = 512 };
+    return line->id >= FIRST_DERIVED_ID && line->id < FIRST_DERIVED_ID + DERIVED_IDS;
+}
+
+static inline int64_t event_end_ps(const Event *event)
+{
+    return event->start_ps + event->duration_ps;
+}
+
+static inline const char *event_name(const Trace *trace, const Event *event)
+{
+    return trace->types.at[event->type].name;
+}
+
+#define LINE_EACH(event, trace, line)                                                              \
+    for (Event *event = (trace)->events + (line)->first; event != (trace)->events + (line)->end;   \
+         event++)
