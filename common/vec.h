@@ -22,8 +22,7 @@
     } while (0)
 
 #define VEC_EACH(item, vec)                                                                        \
-    for (__typeof__(&(vec)->at[0]) item = (vec)->at; item && item != (vec)->at + (vec)->count;     \
-         item++)
+    for (__typeof__(*(vec)->at) *item = (vec)->at; item && item != (vec)->at + (vec)->count; item++)
 
 #define VEC_LAST(vec) ((vec)->at[(vec)->count - 1])
 #define VEC_SORT(vec, compare) SORT((vec)->at, (vec)->count, compare)
