@@ -1,4 +1,3 @@
-#include <jansson.h>
 #include <math.h>
 
 #include "merge/hlo/cost.h"
@@ -155,8 +154,7 @@ static double dot_flops(const HloInstruction *dot, Ints contracting)
 
 static double gemm_flops(const HloModule *module, const HloInstruction *call)
 {
-    Wire text = hlo_backend_config(module, call);
-    json_auto_t *config = json_loadb((const char *)text.at, wire_size(text), 0, NULL);
+    json_auto_t *config = hlo_backend_settings(module, call);
     /* Before 2024 the settings were not wrapped. */
     json_t *gemm = json_object_get(config, "gemm_backend_config") ?: config;
     json_t *list = json_object_get(json_object_get(gemm, "dot_dimension_numbers"),
@@ -164,12 +162,9 @@ static double gemm_flops(const HloModule *module, const HloInstruction *call)
     if (!json_is_array(list))
         return UNKNOWN;
     Ints contracting = {arena_array(module->arena, int64_t, json_array_size(list))};
-    for (; contracting.count < json_array_size(list); contracting.count++) {
-        json_t *item = json_array_get(list, contracting.count);
-        contracting.at[contracting.count] = json_is_string(item)
-                                                ? g_ascii_strtoll(json_string_value(item), NULL, 10)
-                                                : json_integer_value(item);
-    }
+    for (; contracting.count < json_array_size(list); contracting.count++)
+        contracting.at[contracting.count] =
+            hlo_setting_int(json_array_get(list, contracting.count));
     return dot_flops(call, contracting);
 }
 

@@ -246,6 +246,18 @@ Wire hlo_backend_config(const HloModule *module, const HloInstruction *instructi
                               : field_bytes(instruction->bytes, INSTRUCTION_BACKEND_CONFIG);
 }
 
+json_t *hlo_backend_settings(const HloModule *module, const HloInstruction *instruction)
+{
+    Wire text = hlo_backend_config(module, instruction);
+    return json_loadb((const char *)text.at, wire_size(text), 0, NULL);
+}
+
+int64_t hlo_setting_int(const json_t *value)
+{
+    return json_is_string(value) ? g_ascii_strtoll(json_string_value(value), NULL, 10)
+                                 : json_integer_value(value);
+}
+
 /* The stack frame tables number their rows from 1. */
 static Wire referenced_row(Wires table, Wire message, uint32_t number)
 {

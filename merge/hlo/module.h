@@ -4,6 +4,8 @@
  * callers. So a module has no cycles, and one pass in file order sees every input first. */
 #pragma once
 
+#include <jansson.h>
+
 #include "common/index.h"
 #include "merge/hlo/shape.h"
 
@@ -82,6 +84,10 @@ const HloComputation *hlo_fused_body(const HloInstruction *instruction);
 
 /* Settings for the compiler's back end: usually JSON. */
 Wire hlo_backend_config(const HloModule *module, const HloInstruction *instruction);
+/* The same, parsed; NULL unless it is JSON. The caller owns the result. */
+json_t *hlo_backend_settings(const HloModule *module, const HloInstruction *instruction);
+/* An integer among the settings, which may be quoted; 0 for anything else. */
+int64_t hlo_setting_int(const json_t *value);
 
 /* Where in the user's program an instruction comes from. Texts are empty if unknown. */
 typedef struct {

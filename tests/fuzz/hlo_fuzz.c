@@ -1,9 +1,19 @@
 /* An HloProto through all that the XLA tools and the summaries do with one. */
 #include "merge/hlo/dot.h"
-#include "merge/hlo/memory.h"
+#include "merge/hlo/memory_view.h"
 #include "merge/hlo/op_facts.h"
 #include "merge/hlo/text.h"
 #include "tests/fuzz/fuzz.h"
+
+static void replay_memory(const HloModule *module, int64_t space)
+{
+    HloMemory memory;
+    if (!hlo_memory_replay(module, space, &memory, NULL))
+        return;
+    const Xprof__PreprocessResult *view = hlo_memory_view(module, &memory, space);
+    for (size_t i = 0; i < view->n_heap_sizes; i++)
+        g_assert(view->heap_sizes[i] >= 0 && view->heap_sizes[i] <= view->peak_heap_mib);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -13,10 +23,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!module)
         return 0;
 
-    HloMemory memory;
-    if (hlo_memory_replay(module, HLO_MAIN_MEMORY, &memory, NULL))
-        for (size_t i = 0; i <= memory.trace.event_count; i++)
-            g_assert(memory.curve[i].padded >= 0 && memory.curve[i].padded <= memory.peak.padded);
+    replay_memory(module, HLO_MAIN_MEMORY);
+    replay_memory(module, HLO_MAIN_MEMORY + 1);
     for (size_t i = 0; i < module->instructions.count; i++)
         g_assert(hlo_instruction_facts(module, module->instructions.at[i]).flops >= 0);
 
