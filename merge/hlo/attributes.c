@@ -7,6 +7,8 @@ enum { SLICE_START = 1, SLICE_LIMIT, SLICE_STRIDE };
 enum { PADDING_DIMENSIONS = 1, PADDING_LOW = 1, PADDING_HIGH, PADDING_INTERIOR };
 enum { PAIR_SOURCE = 1, PAIR_TARGET, GROUP_IDS = 1, DEVICE_LIST_GROUPS = 1, DEVICE_LIST_IOTA };
 enum { IOTA_GROUP_COUNT = 1, IOTA_GROUP_SIZE, IOTA_RESHAPE, IOTA_TRANSPOSE };
+enum { MESH_LIST_MESH = 1, MESH_LIST_AXES, MESH_AXES = 1, AXIS_NAME = 1, AXIS_SIZE };
+enum { REFERENCE_AXIS = 1, REFERENCE_PART, PART_SKIPPED = 1, PART_SIZE, MAX_MESH_AXES = 64 };
 enum {
     SHARDING_TYPE = 1,
     SHARDING_TILES = 3,
@@ -209,6 +211,34 @@ static void print_device_list(Printer *out, Wire message, uint32_t number)
         print_groups(out, list, DEVICE_LIST_GROUPS);
 }
 
+/* Groups that run along some axes of a device mesh: mesh['x'=2,'y'=4] {'y'}. */
+static void print_mesh_groups(Printer *out, Wire message, uint32_t number)
+{
+    Wire list = field_bytes(message, number), mesh = field_bytes(list, MESH_LIST_MESH), item;
+    const char *names[MAX_MESH_AXES];
+    size_t count = 0;
+    put(out, "mesh[");
+    for (; count < MAX_MESH_AXES && field_next(&mesh, MESH_AXES, &item); count++) {
+        names[count] = arena_printf(out->arena, "'%.*s'", HLO_MAX_NAME,
+                                    field_text(out->arena, item, AXIS_NAME));
+        put(out, count ? "," : "");
+        put(out, names[count]);
+        put_int(out, "=", item, AXIS_SIZE);
+    }
+    put(out, "] {");
+    for (size_t i = 0; i < MAX_MESH_AXES && field_next(&list, MESH_LIST_AXES, &item); i++) {
+        uint64_t axis = field_int(item, REFERENCE_AXIS);
+        Wire part = field_bytes(item, REFERENCE_PART);
+        put(out, i ? "," : "");
+        put(out, axis < count ? names[axis] : "?");
+        if (wire_size(part)) {
+            put_int(out, ":(", part, PART_SKIPPED);
+            put_int(out, ")", part, PART_SIZE);
+        }
+    }
+    put(out, "}");
+}
+
 static void print_pairs(Printer *out, Wire message, uint32_t number)
 {
     put(out, "{");
@@ -275,11 +305,12 @@ static const struct {
     {"replica_groups", print_groups, INSTRUCTION_REPLICA_GROUPS},
     {"replica_groups", print_device_list, INSTRUCTION_DEVICE_LIST},
     {"replica_groups", print_iota_groups, INSTRUCTION_IOTA_DEVICE_LIST},
+    {"replica_groups", print_mesh_groups, INSTRUCTION_MESH_DEVICE_LIST},
     {"source_target_pairs", print_pairs, INSTRUCTION_SOURCE_TARGET_PAIRS},
+    {"use_global_device_ids", print_flag, INSTRUCTION_GLOBAL_DEVICE_IDS},
     {"iota_dimension", print_first, INSTRUCTION_DIMENSIONS, .opcode = "iota"},
     {"dimensions", print_list, INSTRUCTION_DIMENSIONS, .opcode = "broadcast"},
     {"dimensions", print_list, INSTRUCTION_DIMENSIONS},
-    {"use_global_device_ids", print_flag, INSTRUCTION_GLOBAL_DEVICE_IDS},
     {"is_stable", print_flag, INSTRUCTION_IS_STABLE},
     {"k", print_int, INSTRUCTION_K},
     {"slice", print_slice, INSTRUCTION_SLICE},

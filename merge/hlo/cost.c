@@ -24,6 +24,9 @@ static double operand_share(const HloInstruction *instruction, size_t operand)
         return 0;
     if (operand == 0 && takes_part(instruction))
         return instruction->shape->elements / elements;
+    /* A reduction starts each result from the initial value. */
+    if (hlo_is(instruction, "reduce") && operand >= instruction->operands.count / 2)
+        return hlo_first_result(instruction)->elements;
     return operand == 0 && updates_in_place(instruction) ? 0 : 1;
 }
 
@@ -31,10 +34,8 @@ static double bytes_written(const HloInstruction *instruction)
 {
     if (updates_in_place(instruction))
         return instruction->operands.at[1]->shape->bytes;
-    /* The other results of a library call are scratch space. */
-    if (hlo_is(instruction, "custom-call") && instruction->shape->member_count)
-        return instruction->shape->members[0]->bytes;
-    return instruction->shape->bytes;
+    return (hlo_is(instruction, "custom-call") ? hlo_first_result(instruction) : instruction->shape)
+        ->bytes;
 }
 
 static bool follows_users(const HloInstruction *instruction)

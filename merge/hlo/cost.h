@@ -15,6 +15,12 @@ typedef struct HloCost {
 /* The first call costs the whole module. */
 const HloCost *hlo_cost(HloModule *module, const HloInstruction *instruction);
 
+/* Library calls return their scratch space too, and some ops have several like results. */
+static inline const HloShape *hlo_first_result(const HloInstruction *instruction)
+{
+    return instruction->shape->member_count ? instruction->shape->members[0] : instruction->shape;
+}
+
 bool hlo_is_elementwise(const HloInstruction *instruction);
 
 /* Of an instruction that is no fusion or call; negative if unknown. `callee_flops` is for one

@@ -138,15 +138,9 @@ static double size_of(const HloShape *shape, int64_t dimension)
                                                          : NAN;
 }
 
-/* Library calls return their scratch space too, and some ops have several like results. */
-static const HloShape *first_result(const HloInstruction *instruction)
-{
-    return instruction->shape->member_count ? instruction->shape->members[0] : instruction->shape;
-}
-
 static double dot_flops(const HloInstruction *dot, Ints contracting)
 {
-    double flops = FLOPS_PER_MULTIPLY_ADD * first_result(dot)->elements;
+    double flops = FLOPS_PER_MULTIPLY_ADD * hlo_first_result(dot)->elements;
     for (size_t i = 0; i < contracting.count; i++)
         flops *= size_of(dot->operands.at[0]->shape, contracting.at[i]);
     return flops;
@@ -217,7 +211,7 @@ static double product_flops(const HloModule *module, const HloInstruction *op)
     Arena *arena = module->arena;
     const char *target = field_text(arena, op->bytes, INSTRUCTION_CUSTOM_CALL_TARGET);
     const HloShape *a = op->operands.at[0]->shape, *b = op->operands.at[1]->shape;
-    const HloShape *result = first_result(op);
+    const HloShape *result = hlo_first_result(op);
     if (hlo_is(op, "dot"))
         return dot_flops(op, field_ints(arena, field_bytes(op->bytes, INSTRUCTION_DOT_DIMENSIONS),
                                         DOT_LHS_CONTRACTING));
@@ -244,7 +238,7 @@ static double concatenate_flops(Arena *arena, const HloInstruction *op)
 /* How often an op calls the computation that it applies. */
 static double applications(const HloInstruction *op)
 {
-    double results = first_result(op)->elements;
+    double results = hlo_first_result(op)->elements;
     if (hlo_is(op, "reduce"))
         return op->operands.at[0]->shape->elements - results;
     if (hlo_is(op, "scatter"))
@@ -273,7 +267,7 @@ static double count_flops(const HloModule *module, const HloInstruction *op, dou
     if (hlo_is(op, "concatenate"))
         return concatenate_flops(module->arena, op);
     if (hlo_is(op, "sort"))
-        return first_result(op)->elements * ceil(log2(MAX(first_result(op)->elements, 1)));
+        return hlo_first_result(op)->elements * ceil(log2(MAX(hlo_first_result(op)->elements, 1)));
     if (op->callees.count)
         return callee_flops < 0 || applications(op) < 0 ? UNKNOWN : applications(op) * callee_flops;
     return op->operands.count >= 2 ? product_flops(module, op) : UNKNOWN;

@@ -9,6 +9,10 @@
 #include "common/index.h"
 #include "merge/hlo/shape.h"
 
+#define HOW_TO_RECORD_HLO                                                                          \
+    "Run the step under XLA (jax.jit, or tf.function with jit_compile=True), and capture with "    \
+    "--option enable_hlo_proto=true"
+
 enum { HLO_MAX_CALL_DEPTH = 128, HLO_MAX_NAME = 2048 };
 
 typedef struct HloInstruction HloInstruction;

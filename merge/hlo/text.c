@@ -17,7 +17,10 @@ static void print_operands(GString *text, HloInstructions operands, HloTextStyle
 {
     size_t start = text->len;
     for (size_t i = 0; i < operands.count; i++) {
-        hlo_print_separator(text, i);
+        if (style == HLO_TEXT_SHORT)
+            g_string_append(text, i ? ", " : "");
+        else
+            hlo_print_separator(text, i);
         if (style == HLO_TEXT_EXPRESSION) {
             if (text->len - start > EXPRESSION_LIMIT) {
                 g_string_append(text, "...");

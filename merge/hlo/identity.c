@@ -1,0 +1,36 @@
+#include "merge/hlo/identity.h"
+
+#include <xxhash.h>
+
+#include "merge/hlo/schema.h"
+
+Wire hlo_proto_name(Wire proto)
+{
+    return field_bytes(field_bytes(proto, PROTO_MODULE), MODULE_NAME);
+}
+
+static bool varies_between_hosts(uint32_t number)
+{
+    return number == INSTRUCTION_METADATA || number == INSTRUCTION_FRONTEND_ATTRIBUTES ||
+           number == INSTRUCTION_BACKEND_CONFIG || number == INSTRUCTION_BACKEND_CONFIG_PAYLOAD;
+}
+
+static uint64_t hash_instruction(uint64_t hash, Wire instruction)
+{
+    WireField field;
+    for (const uint8_t *start = instruction.at; wire_next(&instruction, &field);
+         start = instruction.at)
+        if (!varies_between_hosts(field.tag >> 3))
+            hash = XXH3_64bits_withSeed(start, instruction.at - start, hash);
+    return hash;
+}
+
+uint64_t hlo_proto_fingerprint(Wire proto)
+{
+    uint64_t hash = 0;
+    Wire module = field_bytes(proto, PROTO_MODULE);
+    for (Wire computation; field_next(&module, MODULE_COMPUTATIONS, &computation);)
+        for (Wire instruction; field_next(&computation, COMPUTATION_INSTRUCTIONS, &instruction);)
+            hash = hash_instruction(hash, instruction);
+    return hash;
+}

@@ -1,0 +1,11 @@
+/* Telling modules apart without reading them whole. Neither function checks the bytes. */
+#pragma once
+
+#include "merge/hlo/fields.h"
+
+/* The module's name, without its program id; empty if it cannot be read. */
+Wire hlo_proto_name(Wire proto);
+
+/* Equal for two compilations of one program. Their bytes seldom are: the order of maps, source
+ * paths and tuning results vary between hosts. */
+uint64_t hlo_proto_fingerprint(Wire proto);
