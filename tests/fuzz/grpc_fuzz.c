@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/net/grpc.h"
+#include "tests/fuzz/fuzz.h"
 #include "worker/profile_response.h"
 
 enum { LIMIT = 1 << 16 };
@@ -32,8 +33,6 @@ static void read_in_parts(Reading *reading, const uint8_t *data, size_t size, si
             grpc_deframe(&deframer, data + at, MIN(part, size - at), on_piece, reading) != GRPC_OK;
     fclose(reading->reader.trace);
 }
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
