@@ -17,7 +17,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Programs, programs_free)
 const char *programs_opcode(Programs *programs, uint64_t program_id, const char *op_name);
 
 /* Fills in the category, provenance, long name, flops and bytes of the op that hlo_module_id and
- * name identify, for that many executions. Leaves it alone if the trace does not have it. */
+ * name identify, for that many executions (on a CPU pass 0: the counts are for GPUs). Leaves it
+ * alone if the trace does not have it. */
 void programs_describe_op(Programs *programs, Xprof__OpMetrics *op, uint64_t executions);
 
 /* Appends to summary->modules, and to summary->profile->warnings. */

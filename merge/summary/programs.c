@@ -1,0 +1,134 @@
+#include "merge/summary/programs.h"
+
+#include "merge/hlo/memory.h"
+#include "merge/hlo/op_facts.h"
+#include "merge/trace/stats.h"
+#include "proto/message.h"
+
+enum { SPACE_HBM = 1 };
+
+typedef struct {
+    HloModule *module;
+    GError *error; /* with the module NULL too, it has not been read yet */
+} Program;
+
+struct Programs {
+    const Trace *trace;
+    Arena *arena;
+    Program *items; /* as in trace->modules */
+    Index by_id;
+};
+
+Programs *programs_new(const Trace *trace, Arena *arena)
+{
+    Programs *programs = g_new(Programs, 1);
+    *programs = (Programs){trace, arena, g_new0(Program, trace->modules.count)};
+    for (size_t i = 0; i < trace->modules.count; i++)
+        index_add(&programs->by_id, trace->modules.at[i].program_id, 0, i);
+    return programs;
+}
+
+void programs_free(Programs *programs)
+{
+    if (!programs)
+        return;
+    for (size_t i = 0; i < programs->trace->modules.count; i++) {
+        hlo_module_free(programs->items[i].module);
+        g_clear_error(&programs->items[i].error);
+    }
+    g_free(programs->items);
+    index_clear(&programs->by_id);
+    g_free(programs);
+}
+
+static HloModule *module_at(Programs *programs, size_t position)
+{
+    Program *program = &programs->items[position];
+    if (!program->module && !program->error)
+        program->module =
+            hlo_module_read(programs->trace->modules.at[position].proto, &program->error);
+    return program->module;
+}
+
+static HloModule *find_module(Programs *programs, uint64_t program_id)
+{
+    uint32_t position = index_find(&programs->by_id, program_id, 0);
+    return position == INDEX_NONE ? NULL : module_at(programs, position);
+}
+
+const char *programs_opcode(Programs *programs, uint64_t program_id, const char *op_name)
+{
+    const HloModule *module = find_module(programs, program_id);
+    const HloInstruction *op = module ? hlo_find(module, op_name) : NULL;
+    if (!op)
+        return NULL;
+    /* Only async-start is sure to name what it wraps; the later stages lead back to it. */
+    while (g_str_has_prefix(op->opcode, "async-") && (op->callees.count || op->operands.count))
+        op = op->callees.count ? op->callees.at[0]->root : op->operands.at[0];
+    return op->opcode;
+}
+
+static char *valid_copy(Arena *arena, const char *text)
+{
+    return text_from_wire(arena, wire_over(text, strlen(text)));
+}
+
+static uint64_t saturated(double count)
+{
+    return count < (double)UINT64_MAX ? (uint64_t)count : UINT64_MAX;
+}
+
+static void add_traffic(Arena *arena, Xprof__OpMetrics *op,
+                        Xprof__OpMetrics__MemoryAccessed__OperationType type, double bytes)
+{
+    Xprof__OpMetrics__MemoryAccessed *access =
+        MESSAGE_ADD(arena, op, memory_accessed_breakdown, xprof__op_metrics__memory_accessed);
+    access->operation_type = type;
+    access->memory_space = SPACE_HBM;
+    access->bytes_accessed = saturated(bytes);
+}
+
+void programs_describe_op(Programs *programs, Xprof__OpMetrics *op, uint64_t executions)
+{
+    Arena *arena = programs->arena;
+    HloModule *module = find_module(programs, op->hlo_module_id);
+    HloOpFacts facts;
+    if (!module || !hlo_op_facts(module, op->name, &facts))
+        return;
+    op->category = valid_copy(arena, facts.category);
+    op->provenance = valid_copy(arena, facts.provenance);
+    op->deduplicated_name = valid_copy(arena, facts.deduplicated_name);
+    op->long_name = valid_copy(arena, facts.expression);
+    if (!facts.cost_known || !executions)
+        return;
+    op->flops = saturated(op->flops_v2 = facts.bf16_flops * executions);
+    op->model_flops = saturated(op->model_flops_v2 = facts.flops * executions);
+    op->bytes_accessed = saturated((facts.bytes_read + facts.bytes_written) * executions);
+    add_traffic(arena, op, XPROF__OP_METRICS__MEMORY_ACCESSED__OPERATION_TYPE__READ,
+                facts.bytes_read * executions);
+    add_traffic(arena, op, XPROF__OP_METRICS__MEMORY_ACCESSED__OPERATION_TYPE__WRITE,
+                facts.bytes_written * executions);
+}
+
+void programs_summarize(Programs *programs, Podprof__Summary *summary)
+{
+    Arena *arena = programs->arena;
+    for (size_t i = 0; i < programs->trace->modules.count; i++) {
+        const TraceModule *recorded = &programs->trace->modules.at[i];
+        const HloModule *module = module_at(programs, i);
+        GError **error = &programs->items[i].error;
+        if (module) {
+            Podprof__Module *entry = MESSAGE_ADD(arena, summary, modules, podprof__module);
+            entry->program_id = recorded->program_id;
+            entry->name = valid_copy(arena, module->name);
+            if (wire_size(module->buffer_assignment))
+                hlo_memory_peak(module, &entry->peak_memory_bytes, error);
+        }
+        if (*error) {
+            g_autofree char *warning = g_strdup_printf(
+                "the HLO of %s is damaged, so its %s unknown: %s", recorded->label,
+                module ? "memory peak is" : "ops' kinds and flops are", (*error)->message);
+            MESSAGE_APPEND(arena, summary->profile, warnings, valid_copy(arena, warning));
+        }
+    }
+}
