@@ -1,0 +1,89 @@
+#include "cli/commands.h"
+#include "cli/site.h"
+#include "collector/daemon.h"
+#include "common/net/endpoint.h"
+
+enum { SHORTEST_HOST_TIMEOUT_MS = 200 };
+
+typedef struct {
+    Site site;
+    char *logdir, *listen, *on_complete, *upload_rate, *host_timeout, *forget_after, *child_memory;
+    gboolean insecure;
+} Arguments;
+
+static void arguments_clear(Arguments *arguments)
+{
+    site_clear(&arguments->site);
+    g_free(arguments->logdir);
+    g_free(arguments->listen);
+    g_free(arguments->on_complete);
+    g_free(arguments->upload_rate);
+    g_free(arguments->host_timeout);
+    g_free(arguments->forget_after);
+    g_free(arguments->child_memory);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
+
+static bool settle(Arguments *in, CollectorOptions *out, GError **error)
+{
+    if (!in->logdir || !*in->logdir)
+        return fail_usage(error, "say where runs go with --logdir DIR");
+    if (!site_settle(&in->site, ROLE_COLLECTOR, error))
+        return false;
+    *out = (CollectorOptions){
+        .logdir = in->logdir,
+        .listen = in->listen ?: DEFAULT_ENDPOINT,
+        .keys = in->site.keys,
+        .insecure = in->insecure,
+        .on_complete = in->on_complete,
+    };
+    return option_parse_time("--host-timeout", in->host_timeout ?: "10s", SHORTEST_HOST_TIMEOUT_MS,
+                             MAX_WAIT_MS, &out->host_timeout_ns, error) &&
+           option_parse_time("--forget-after", in->forget_after ?: "1h", 0, MAX_WAIT_MS,
+                             &out->forget_after_ns, error) &&
+           option_parse_size(in->upload_rate ?: "0", &out->upload_bytes_per_s, error) &&
+           option_parse_size(in->child_memory ?: "16G", &out->child_memory_bytes, error);
+}
+
+static ExitCode run(const Command *self, int argc, char **argv, GError **error)
+{
+    g_auto(Arguments) in = {0};
+    const GOptionEntry entries[] = {
+        TEXT_OPTION("logdir", &in.logdir, "DIR", "Where runs go; XProf opens it as it is"),
+        TEXT_OPTION("listen", &in.listen, "ENDPOINT",
+                    "For workers and operators (" DEFAULT_ENDPOINT "; *:PORT is every interface)"),
+        KEY_OPTION(in.site),
+        FLAG_OPTION("insecure", &in.insecure, "Listen beyond loopback with no authentication"),
+        TEXT_OPTION("on-complete", &in.on_complete, "COMMAND",
+                    "A shell command to run for each whole run"),
+        TEXT_OPTION("upload-rate", &in.upload_rate, "SIZE",
+                    "Bytes a second for raw traces, over all hosts (no limit)"),
+        TEXT_OPTION("host-timeout", &in.host_timeout, "TIME",
+                    "The silence after which a host is named as missing (10s)"),
+        TEXT_OPTION("forget-after", &in.forget_after, "TIME",
+                    "The silence after which a host has left its job (1h)"),
+        TEXT_OPTION("child-memory", &in.child_memory, "SIZE",
+                    "The cap on each `merge` (16G; 0 for none)"),
+        {NULL},
+    };
+    CollectorOptions options;
+    if (!command_parse(self, entries, &argc, &argv, error) ||
+        !option_check_no_operands(argc, argv, error) || !settle(&in, &options, error))
+        return EXIT_FAILED;
+    g_autoptr(Loop) loop = loop_new();
+    g_autoptr(CollectorDaemon) daemon = collector_daemon_new(loop, &options, error);
+    if (!daemon)
+        return EXIT_FAILED;
+    collector_daemon_run(daemon);
+    return EXIT_COMPLETE;
+}
+
+const Command collector_command = {
+    .name = "collector",
+    .arguments = "--logdir DIR",
+    .summary = "Run once per pod: start captures, gather the traces and merge them",
+    .details = "The --on-complete command finds the run in $PODPROF_RUN_DIR, with $PODPROF_RUN,\n"
+               "$PODPROF_JOB and $PODPROF_RUN_STATE (complete or partial).",
+    .example = "podprof collector --logdir /data/profiles --listen '*:7420' --key collector.key",
+    .run = run,
+};

@@ -1,0 +1,19 @@
+/* The slow parts of WorkerIo: calls to targets, the host's load, and `podprof summarize`. */
+#pragma once
+
+#include "common/net/loop.h"
+#include "worker/spool.h"
+
+typedef struct Producer Producer;
+
+/* Hands each result to `worker`, then activates `wake`. It borrows all of these. */
+Producer *producer_new(Loop *loop, Worker *worker, Event *wake, const WorkerConfig *config,
+                       const Spool *spool, int64_t child_memory_bytes);
+void producer_free(Producer *producer);
+
+void producer_probe(Producer *producer, size_t target);
+void producer_prepare(Producer *producer);
+void producer_record(Producer *producer, size_t target, const TraceId *id,
+                     const TargetRequest *request);
+void producer_end(Producer *producer, bool discard);
+void producer_summarize(Producer *producer, const TraceId *id);
