@@ -9,6 +9,11 @@ Wire hlo_proto_name(Wire proto)
     return field_bytes(field_bytes(proto, PROTO_MODULE), MODULE_NAME);
 }
 
+uint64_t hlo_proto_id(Wire proto)
+{
+    return field_int(field_bytes(proto, PROTO_MODULE), MODULE_ID);
+}
+
 static bool varies_between_hosts(uint32_t number)
 {
     return number == INSTRUCTION_METADATA || number == INSTRUCTION_FRONTEND_ATTRIBUTES ||

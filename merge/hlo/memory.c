@@ -14,7 +14,8 @@ struct Holding {
 const HloBuffer *hlo_permanent_buffer(const HloAllocation *allocation, int64_t space)
 {
     const HloBuffer *largest = NULL;
-    if (allocation->space == space && hlo_allocation_is_permanent(allocation))
+    if (allocation->space == space && hlo_allocation_is_permanent(allocation) &&
+        !allocation->is_thread_local)
         for (size_t i = 0; i < allocation->buffer_count; i++)
             if (allocation->buffers[i]->size > (largest ? largest->size : 0))
                 largest = allocation->buffers[i];

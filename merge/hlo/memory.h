@@ -34,5 +34,6 @@ bool hlo_memory_replay(const HloModule *module, int64_t space, HloMemory *memory
 /* The peak in main memory. Fails if the module has no buffer assignment, or a damaged one. */
 bool hlo_memory_peak(const HloModule *module, int64_t *bytes, GError **error);
 
-/* The largest buffer of a permanent allocation in that space, which stands for it; else NULL. */
+/* The largest buffer of a permanent allocation in that space, which stands for it; else NULL.
+ * Thread-local allocations do not count: they live in registers or on a stack. */
 const HloBuffer *hlo_permanent_buffer(const HloAllocation *allocation, int64_t space);

@@ -54,9 +54,7 @@ static char *group_name(const HloAllocation *allocation)
         return "Temporary";
     if (allocation->is_parameter)
         return "Parameter";
-    if (allocation->is_output)
-        return "Output";
-    return allocation->is_thread_local ? "Thread-local" : "Constant";
+    return allocation->is_output ? "Output" : "Constant";
 }
 
 static Xprof__HeapObject *add_object(View *view, int64_t id, HloUsage usage)
@@ -138,7 +136,7 @@ static void add_peak(View *view, const HloMemory *memory, int64_t space)
 static void add_curve(View *view, const HloMemory *memory)
 {
     size_t events = memory->trace.event_count;
-    for (size_t i = 0; i <= events; i++) {
+    for (size_t i = 0; events && i <= events; i++) {
         const char *name = i < events ? memory->trace.events[i].instruction_name : "";
         MESSAGE_APPEND(view->arena, view->result, heap_sizes, mib(memory->curve[i].padded));
         MESSAGE_APPEND(view->arena, view->result, unpadded_heap_sizes,

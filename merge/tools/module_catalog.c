@@ -72,8 +72,9 @@ static void add_saved_module(Loader *loader, ToolCall *call, const Input *input)
         return;
     }
     const char *id = strrchr(input->name, '(');
-    TraceModule module = {id ? g_ascii_strtoull(id + 1, NULL, 10) : 0, input->name,
-                          wire_over(g_bytes_get_data(contents, NULL), g_bytes_get_size(contents))};
+    Wire proto = wire_over(g_bytes_get_data(contents, NULL), g_bytes_get_size(contents));
+    TraceModule module = {id ? g_ascii_strtoull(id + 1, NULL, 10) : hlo_proto_id(proto),
+                          input->name, proto};
     add_module(loader, input, &module);
     loader->catalog->has_saved_modules = true;
 }
