@@ -1,13 +1,18 @@
 #include "cli/commands.h"
 #include "cli/site.h"
 #include "collector/daemon.h"
+#include "collector/gateway.h"
+#include "collector/http.h"
+#include "common/log.h"
 #include "common/net/endpoint.h"
+#include "common/net/tcp.h"
 
 enum { SHORTEST_HOST_TIMEOUT_MS = 200 };
 
 typedef struct {
     Site site;
     char *logdir, *listen, *on_complete, *upload_rate, *host_timeout, *forget_after, *child_memory;
+    char *grpc_listen, *http_listen;
     gboolean insecure;
 } Arguments;
 
@@ -16,6 +21,8 @@ static void arguments_clear(Arguments *arguments)
     site_clear(&arguments->site);
     g_free(arguments->logdir);
     g_free(arguments->listen);
+    g_free(arguments->grpc_listen);
+    g_free(arguments->http_listen);
     g_free(arguments->on_complete);
     g_free(arguments->upload_rate);
     g_free(arguments->host_timeout);
@@ -45,6 +52,16 @@ static bool settle(Arguments *in, CollectorOptions *out, GError **error)
            option_parse_size(in->child_memory ?: "16G", &out->child_memory_bytes, error);
 }
 
+/* Sets `listener` to -1 if there is no address. */
+static bool open_port(const char *service, const char *address, bool anywhere, int *listener,
+                      GError **error)
+{
+    *listener = address ? tcp_listen(address, anywhere, error) : -1;
+    if (*listener >= 0)
+        log_info("serving %s on port %d", service, tcp_port(*listener));
+    return !address || *listener >= 0;
+}
+
 static ExitCode run(const Command *self, int argc, char **argv, GError **error)
 {
     g_auto(Arguments) in = {0};
@@ -52,6 +69,10 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
         TEXT_OPTION("logdir", &in.logdir, "DIR", "Where runs go; XProf opens it as it is"),
         TEXT_OPTION("listen", &in.listen, "ENDPOINT",
                     "For workers and operators (" DEFAULT_ENDPOINT "; *:PORT is every interface)"),
+        TEXT_OPTION("grpc-listen", &in.grpc_listen, "HOST:PORT",
+                    "For XProf, TensorBoard and TensorFlow's client (off)"),
+        TEXT_OPTION("http-listen", &in.http_listen, "HOST:PORT",
+                    "For /healthz and Prometheus's /metrics (off)"),
         KEY_OPTION(in.site),
         FLAG_OPTION("insecure", &in.insecure, "Listen beyond loopback with no authentication"),
         TEXT_OPTION("on-complete", &in.on_complete, "COMMAND",
@@ -72,8 +93,14 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
         return EXIT_FAILED;
     g_autoptr(Loop) loop = loop_new();
     g_autoptr(CollectorDaemon) daemon = collector_daemon_new(loop, &options, error);
-    if (!daemon)
+    int grpc_port, http_port;
+    /* HTTP only reads, so a site with keys can be probed without opening gRPC by --insecure. */
+    if (!daemon || !open_port("gRPC", in.grpc_listen, in.insecure, &grpc_port, error) ||
+        !open_port("HTTP", in.http_listen, in.insecure || options.keys, &http_port, error))
         return EXIT_FAILED;
+    g_autoptr(Gateway) gateway =
+        grpc_port < 0 ? NULL : gateway_new(loop, grpc_port, daemon, options.child_memory_bytes);
+    g_autoptr(HttpServer) http = http_port < 0 ? NULL : http_server_new(loop, http_port, daemon);
     collector_daemon_run(daemon);
     return EXIT_COMPLETE;
 }
