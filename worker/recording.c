@@ -66,10 +66,12 @@ static void close_capture(Worker *worker)
 {
     Capture *capture = &worker->capture;
     bool measured = worker->burst.answers > 0 && worker->clock.known;
+    /* A capture that is ended early can be over before its start has come. */
+    ClockRange after = clock_range_at(worker->clock, MAX(worker->clock.at, capture->starts));
     EACH_ITEM(item, worker)
     {
         if (item->clock_pending && measured)
-            set_clock(item->report, clock_range_between(capture->clock_before, worker->clock));
+            set_clock(item->report, clock_range_between(capture->clock_before, after));
         item->clock_pending = false;
     }
     capture->phase = CAPTURE_OVER;
@@ -144,7 +146,8 @@ static void open_window(Worker *worker, const Podprof__Start *start)
         .patience_ms = start->export_timeout_ms,
     };
     request.start_ns = CLAMP(request.start_ns, now.wall, now.wall + READY_LEASE);
-    capture->ends = now.steady + (request.start_ns - now.wall) + start->duration_ms * MILLISECOND;
+    capture->starts = now.steady + (request.start_ns - now.wall);
+    capture->ends = capture->starts + start->duration_ms * MILLISECOND;
     capture->phase = CAPTURE_OPEN;
     worker->last_capture_bytes = 0;
 

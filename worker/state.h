@@ -32,7 +32,7 @@ typedef struct {
     enum { CAPTURE_OVER, CAPTURE_PREPARING, CAPTURE_READY, CAPTURE_OPEN, CAPTURE_CLOSING } phase;
     Arena *arena;
     Podprof__Ready *ready;
-    int64_t ping_gap;
+    int64_t ping_gap, starts;
     int64_t ends; /* the promise to be ready, then the window */
     ClockRange clock_before;
 } Capture;
