@@ -188,6 +188,8 @@ GatewayResponse *gateway_response_start(Loop *loop, const Podprof__RunResult *re
     };
     g_string_append_printf(response->note, "\nThe run is kept in %s on %s.\n", response->run_dir,
                            g_get_host_name());
+    if (*result->manifest->cause)
+        note_absent(response, "part of the run", result->manifest->cause);
     if (!response->scratch || !add_traces(response, result->manifest, error)) {
         gateway_response_cancel(response);
         return NULL;

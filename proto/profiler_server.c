@@ -1,9 +1,10 @@
 #include "proto/profiler_server.h"
 
-#include "common/net/timer.h"
+#include "common/net/clock.h"
+#include "common/net/loop.h"
 #include "proto/profile_options.h"
 
-enum { MAX_REQUEST_SIZE = 1 << 20, MAX_WINDOW_MS = 24 * 3600 * 1000 };
+enum { MAX_REQUEST_SIZE = 1 << 20, MAX_WINDOW_MS = 3600 * 1000 };
 enum { TOOL_DATA_DATA = 2 };
 
 typedef enum { FREE, WAITING, RECORDING, ANSWERING } Phase;
@@ -69,7 +70,7 @@ void profiler_response_add_tool(GrpcBody *response, const char *name, GBytes *da
 static int64_t ns_until_start(const ProfilerServer *server)
 {
     int64_t start_ns = MIN(server->request->opts->start_timestamp_ns, INT64_MAX);
-    return start_ns - (unix_now_ns() + server->owner.clock_offset_ns);
+    return start_ns - (clock_now().wall + server->owner.clock_offset_ns);
 }
 
 static void stop(ProfilerServer *server)
@@ -79,17 +80,17 @@ static void stop(ProfilerServer *server)
     server->owner.stop(server->context);
 }
 
-static void on_timer(G_GNUC_UNUSED int fd, G_GNUC_UNUSED short what, void *self)
+static void on_timer(EVENT_ARGUMENTS, void *self)
 {
     ProfilerServer *server = self;
     if (server->phase == RECORDING) {
         stop(server);
     } else if (ns_until_start(server) > 0) {
-        timer_after_ns(server->timer, ns_until_start(server));
+        loop_set_timer(server->timer, ns_until_start(server));
     } else {
         server->phase = RECORDING;
         if (!server->owner.times_window)
-            timer_after_ns(server->timer, server->request->opts->duration_ms * NS_PER_MS);
+            loop_set_timer(server->timer, server->request->opts->duration_ms * MILLISECOND);
         server->owner.start(server->request, server->context);
     }
 }
@@ -124,15 +125,15 @@ static void on_profile(GrpcStream *stream, const uint8_t *data, size_t size, voi
         request->opts = profile_options_parse(server->arena, NULL, NULL);
     request->opts->duration_ms = duration_ms;
 
-    if (duration_ms > MAX_WINDOW_MS || ns_until_start(server) > MAX_WINDOW_MS * NS_PER_MS) {
+    if (duration_ms > MAX_WINDOW_MS || ns_until_start(server) > MAX_WINDOW_MS * MILLISECOND) {
         profiler_server_fail(server, GRPC_INVALID_ARGUMENT,
-                             "the duration and the delay must each be under a day");
+                             "the duration and the delay may each be an hour at most");
     } else if (g_strcmp0(server->terminated_id, request->session_id) == 0) {
         g_clear_pointer(&server->terminated_id, g_free);
         profiler_server_answer_empty(server);
     } else {
         server->phase = WAITING;
-        timer_after_ns(server->timer, ns_until_start(server));
+        loop_set_timer(server->timer, ns_until_start(server));
     }
 }
 

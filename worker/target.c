@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/net/clock.h"
 #include "common/net/grpc_client.h"
-#include "common/net/timer.h"
+#include "common/net/loop.h"
 #include "proto/profile_options.h"
 #include "proto/profiler_server.h"
 #include "worker/drop_box.h"
@@ -232,7 +233,7 @@ static void watch(TargetCall *call)
     }
     if (quiet_ms > 0 && !call->watching)
         call->watching = send_probe(call, WATCH_TIMEOUT_MS, on_watched);
-    timer_after_ns(call->timer, MIN(WATCH_INTERVAL_MS, call->patience_ms - quiet_ms) * NS_PER_MS);
+    loop_set_timer(call->timer, MIN(WATCH_INTERVAL_MS, call->patience_ms - quiet_ms) * MILLISECOND);
 }
 
 static bool open_files(TargetCall *call, GError **error)
@@ -263,14 +264,14 @@ static void send_profile(TargetCall *call)
         .response = on_response, .done = on_profiled,        .context = call};
     call->rpc = grpc_call_start(call->base, &spec);
 
-    int64_t now_ns = unix_now_ns();
+    int64_t now_ns = clock_now().wall;
     call->origin_ns = MAX(now_ns, (int64_t)call->options->start_timestamp_ns);
-    int64_t until_end_ns = call->origin_ns - now_ns + request.duration_ms * NS_PER_MS;
-    call->quiet_since_us = g_get_monotonic_time() + until_end_ns / NS_PER_US;
+    int64_t until_end_ns = call->origin_ns - now_ns + request.duration_ms * MILLISECOND;
+    call->quiet_since_us = g_get_monotonic_time() + until_end_ns / MICROSECOND;
     watch(call);
 }
 
-static void on_timer(G_GNUC_UNUSED int fd, G_GNUC_UNUSED short what, void *self)
+static void on_timer(EVENT_ARGUMENTS, void *self)
 {
     TargetCall *call = self;
     if (call->rpc)
@@ -295,7 +296,7 @@ TargetCall *target_profile(struct event_base *base, const char *address,
         call->options->duration_ms = request->duration_ms;
     }
     call->timer = evtimer_new(base, on_timer, call);
-    timer_after_ns(call->timer, request->start_ns - unix_now_ns() - SEND_LEAD_MS * NS_PER_MS);
+    loop_set_timer(call->timer, request->start_ns - clock_now().wall - SEND_LEAD_MS * MILLISECOND);
     return call;
 }
 
@@ -311,7 +312,7 @@ void target_terminate(TargetCall *call)
         return;
     call->terminated = true;
     if (!call->rpc) {
-        timer_after_ns(call->timer, 0);
+        loop_set_timer(call->timer, 0);
         return;
     }
     Xprof__TerminateRequest request = XPROF__TERMINATE_REQUEST__INIT;

@@ -2,9 +2,10 @@
 
 #include <unistd.h>
 
+#include "common/net/clock.h"
 #include "common/net/http2.h"
+#include "common/net/loop.h"
 #include "common/net/tcp.h"
-#include "common/net/timer.h"
 
 struct GrpcCall {
     struct event_base *base;
@@ -60,7 +61,7 @@ static void end_call(GrpcCall *call, GrpcCallEnd end, const char *message)
     event_active(call->timer, EV_TIMEOUT, 0);
 }
 
-static void on_timer(G_GNUC_UNUSED int fd, G_GNUC_UNUSED short what, void *self)
+static void on_timer(EVENT_ARGUMENTS, void *self)
 {
     GrpcCall *call = self;
     end_call(call, call->connection ? GRPC_CALL_TIMED_OUT : GRPC_CALL_UNREACHABLE,
@@ -215,7 +216,7 @@ GrpcCall *grpc_call_start(struct event_base *base, const GrpcCallSpec *spec)
     g_autoptr(GrpcBody) body = grpc_body_new(spec->request);
     grpc_frame(call->request, body);
     if (spec->timeout_ms)
-        timer_after_ns(call->timer, spec->timeout_ms * NS_PER_MS);
+        loop_set_timer(call->timer, spec->timeout_ms * MILLISECOND);
 
     g_autoptr(GError) error = NULL;
     call->next_address = call->addresses = tcp_resolve(spec->address, &error);

@@ -3,8 +3,9 @@
 #include <event2/listener.h>
 #include <unistd.h>
 
+#include "common/net/clock.h"
 #include "common/net/http2.h"
-#include "common/net/timer.h"
+#include "common/net/loop.h"
 
 enum {
     MAX_CONNECTIONS = 256,
@@ -260,10 +261,10 @@ static void on_accept_failed(struct evconnlistener *listener, void *self)
 {
     GrpcServer *server = self;
     evconnlistener_disable(listener);
-    timer_after_ns(server->resume_accepting, ACCEPT_PAUSE_MS * NS_PER_MS);
+    loop_set_timer(server->resume_accepting, ACCEPT_PAUSE_MS * MILLISECOND);
 }
 
-static void on_resume(G_GNUC_UNUSED int fd, G_GNUC_UNUSED short what, void *listener)
+static void on_resume(EVENT_ARGUMENTS, void *listener)
 {
     evconnlistener_enable(listener);
 }

@@ -3,6 +3,10 @@
 #include <netinet/in.h>
 #include <unistd.h>
 
+#include "common/net/endpoint.h"
+
+#define SCHEME "tcp://"
+
 TcpAddresses *tcp_resolve(const char *address, GError **error)
 {
     const char *colon = strrchr(address, ':');
@@ -21,26 +25,23 @@ TcpAddresses *tcp_resolve(const char *address, GError **error)
     return found;
 }
 
-static bool is_loopback(const struct sockaddr *address)
-{
-    if (address->sa_family == AF_INET6)
-        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
-    uint32_t ip = ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr);
-    return ip >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-}
-
 int tcp_listen(const char *address, bool insecure, GError **error)
 {
-    g_autoptr(TcpAddresses) found = tcp_resolve(address, error);
-    if (!found)
+    bool local;
+    g_autofree char *endpoint = endpoint_to_bind(address, &local, error);
+    if (!endpoint)
         return -1;
-    if (!insecure && !is_loopback(found->ai_addr)) {
+    if (!local && !insecure) {
         fail_usage(error,
                    "%s is open to other hosts and has no authentication; listen on "
                    "127.0.0.1, or add --insecure",
                    address);
         return -1;
     }
+    g_autoptr(TcpAddresses) found = tcp_resolve(
+        g_str_has_prefix(endpoint, SCHEME) ? endpoint + strlen(SCHEME) : endpoint, error);
+    if (!found)
+        return -1;
     const int on = 1;
     int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&

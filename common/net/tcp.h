@@ -11,8 +11,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TcpAddresses, freeaddrinfo)
 /* Blocks while a name is looked up. Bad syntax is an ERROR_USAGE. */
 TcpAddresses *tcp_resolve(const char *address, GError **error);
 
-/* A non-blocking, listening socket, or -1. Port 0 takes a free port. Our TCP services have no
- * authentication, so an address beyond loopback is an ERROR_USAGE unless `insecure`. */
+/* A non-blocking, listening socket, or -1. The host * is every interface, and port 0 any free one.
+ * Our TCP services have no authentication, so an address beyond loopback is an ERROR_USAGE unless
+ * `insecure`. */
 int tcp_listen(const char *address, bool insecure, GError **error);
 
 /* The port that a socket is bound to. */

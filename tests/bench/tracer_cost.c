@@ -1,8 +1,10 @@
 /* Prints the nanoseconds that a clock reading takes, then a span between captures, then within one.
  */
 #include <stdio.h>
+#include <time.h>
 
-#include "common/net/timer.h"
+#include "common/net/clock.h"
+#include "common/net/loop.h"
 #include "worker/target.h"
 #include "worker/tracer/tracer.h"
 
@@ -10,7 +12,7 @@ enum { REPEATS = 500000, ROUNDS = 5, LONG_MS = 3600 * 1000 };
 
 static void read_clock(G_GNUC_UNUSED PodprofTracer *tracer)
 {
-    unix_now_ns();
+    clock_gettime(CLOCK_MONOTONIC, &(struct timespec){0});
 }
 
 static void make_span(PodprofTracer *tracer)
@@ -22,10 +24,10 @@ static double least_ns(void (*action)(PodprofTracer *), PodprofTracer *tracer)
 {
     int64_t least = INT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
-        int64_t start = unix_now_ns();
+        int64_t start = clock_now().steady;
         for (int i = 0; i < REPEATS; i++)
             action(tracer);
-        int64_t taken = unix_now_ns() - start;
+        int64_t taken = clock_now().steady - start;
         least = MIN(least, taken);
     }
     return (double)least / REPEATS;

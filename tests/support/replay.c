@@ -4,8 +4,9 @@
 #include <signal.h>
 
 #include "common/file.h"
+#include "common/net/clock.h"
+#include "common/net/loop.h"
 #include "common/net/tcp.h"
-#include "common/net/timer.h"
 #include "proto/json.h"
 #include "proto/profile_options.h"
 #include "proto/run_dir.h"
@@ -32,7 +33,8 @@ static void log_event(const Replay *replay, const char *event)
     fprintf(log,
             "{\"event\": \"%s\", \"port\": %d, \"time_ns\": %" PRId64 ", \"requested_ns\": %" PRIu64
             ", \"duration_ms\": %" PRIu64 ", \"options\": [",
-            event, replay->port, unix_now_ns(), options->start_timestamp_ns, options->duration_ms);
+            event, replay->port, clock_now().wall, options->start_timestamp_ns,
+            options->duration_ms);
     g_auto(GStrv) list = profile_options_format(options);
     for (char **option = list; *option; option++) {
         fputs(option == list ? "" : ", ", log);
@@ -61,7 +63,7 @@ static void on_stop(void *self)
     if (in_mode(replay, "freeze"))
         raise(SIGSTOP);
     if (!in_mode(replay, "hang"))
-        timer_after_ns(replay->export, replay->spec.export_delay_ms * NS_PER_MS);
+        loop_set_timer(replay->export, replay->spec.export_delay_ms * MILLISECOND);
 }
 
 static void on_abandon(void *self)
@@ -83,7 +85,7 @@ static bool write_trace(const Replay *replay, GError **error)
     return file_make_directory(dir, error) && file_write_bytes(path, data, size, error);
 }
 
-static void on_export(G_GNUC_UNUSED int fd, G_GNUC_UNUSED short what, void *self)
+static void on_export(EVENT_ARGUMENTS, void *self)
 {
     Replay *replay = self;
     g_autoptr(GrpcBody) response = grpc_body_new(NULL);

@@ -3,6 +3,7 @@
 
 #include "common/file.h"
 #include "common/log.h"
+#include "common/net/loop.h"
 #include "common/net/tcp.h"
 #include "tests/support/replay.h"
 
@@ -10,15 +11,6 @@ static int give_up(const GError *error)
 {
     log_error("%s", error->message);
     return 1;
-}
-
-static struct event_base *new_precise_base(void)
-{
-    struct event_config *config = event_config_new();
-    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
-    struct event_base *base = event_base_new_with_config(config);
-    event_config_free(config);
-    return base;
 }
 
 int main(int argc, char **argv)
@@ -48,7 +40,7 @@ int main(int argc, char **argv)
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
 
-    struct event_base *base = new_precise_base();
+    struct event_base *base = loop_new();
     for (int i = 0; i < count; i++) {
         spec.trace = file_map(argv[1 + i % (argc - 1)], &error);
         int listener = spec.trace ? tcp_listen(address, true, &error) : -1;

@@ -3,8 +3,9 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/net/clock.h"
+#include "common/net/loop.h"
 #include "common/net/tcp.h"
-#include "common/net/timer.h"
 #include "tests/support/replay.h"
 #include "tests/support/testing.h"
 #include "worker/profile_response.h"
@@ -121,7 +122,7 @@ TEST(an_inline_trace_arrives_with_the_options_asked_for)
 {
     Bench *bench = serve(state, "inline");
     const char *const options[] = {"python_tracer_level=1", "mode=fast", "buffers=8", NULL};
-    int64_t start_ns = unix_now_ns() + 30 * NS_PER_MS;
+    int64_t start_ns = clock_now().wall + 30 * MILLISECOND;
     profile(bench, (TargetRequest){start_ns, 10, options});
     expect_trace(bench);
     assert_true(bench->origin_ns >= start_ns);
@@ -151,7 +152,7 @@ TEST(terminate_keeps_the_data)
 TEST(terminate_before_the_start_leaves_the_target_alone)
 {
     Bench *bench = serve(state, "inline");
-    target_terminate(profile(bench, (TargetRequest){unix_now_ns() + LONG_MS * NS_PER_MS}));
+    target_terminate(profile(bench, (TargetRequest){clock_now().wall + LONG_MS * MILLISECOND}));
     expect(bench, TARGET_IDLE, "before its start");
     assert_string_equal(bench->log_text, "");
 }

@@ -4,9 +4,10 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "common/net/timer.h"
+#include "common/net/clock.h"
 
 enum {
     ALLOWANCE_BYTES = 4 << 10, /* threads draw on the budget in parts, so as not to contend */
@@ -33,14 +34,15 @@ struct Recorder {
     int64_t budget_bytes;
     _Atomic int64_t bytes_left;
     uint32_t captures;
-    int64_t start_ns, steady_start_ns;
+    Instant start;
 };
 
+/* Half the cost of clock_now(), which reads both clocks. */
 static int64_t steady_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_S + now.tv_nsec;
+    return now.tv_sec * SECOND + now.tv_nsec;
 }
 
 static void vacate(void *thread)
@@ -87,8 +89,7 @@ const RecorderSwitch *recorder_switch(const Recorder *recorder)
 void recorder_start(Recorder *recorder, int level)
 {
     recorder->bytes_left = recorder->budget_bytes;
-    recorder->start_ns = unix_now_ns();
-    recorder->steady_start_ns = steady_ns();
+    recorder->start = clock_now();
     recorder->state->capture = ++recorder->captures;
     recorder->state->level = level;
 }
@@ -97,7 +98,7 @@ Recording recorder_stop(Recorder *recorder)
 {
     recorder->state->level = 0;
     recorder->state->capture = 0;
-    Recording recording = {.start_ns = recorder->start_ns};
+    Recording recording = {.start_ns = recorder->start.wall};
     g_mutex_lock(&recorder->threads_lock);
     VEC_EACH(each, &recorder->threads) {
         Thread *thread = *each;
@@ -110,7 +111,7 @@ Recording recorder_stop(Recorder *recorder)
         g_mutex_unlock(&thread->lock);
     }
     g_mutex_unlock(&recorder->threads_lock);
-    recording.stop_ns = recorder->start_ns + (steady_ns() - recorder->steady_start_ns);
+    recording.stop_ns = recorder->start.wall + (steady_ns() - recorder->start.steady);
     return recording;
 }
 
@@ -188,7 +189,7 @@ PodprofSpan recorder_begin(Recorder *recorder, const char *name)
         open_log(thread, capture);
     if (capture && (name = intern(thread, name)) && afford(thread, sizeof(RecordedSpan))) {
         span = (PodprofSpan){thread, capture, thread->log.spans.count};
-        VEC_PUSH(&thread->log.spans, (RecordedSpan){name, steady_ns() - recorder->steady_start_ns});
+        VEC_PUSH(&thread->log.spans, (RecordedSpan){name, steady_ns() - recorder->start.steady});
     }
     g_mutex_unlock(&thread->lock);
     return span;
@@ -228,6 +229,6 @@ void recorder_end(PodprofSpan span)
     RecordedSpan *record = lock_span(span);
     if (!record)
         return;
-    record->end_ns = steady_ns() - span.thread->recorder->steady_start_ns;
+    record->end_ns = steady_ns() - span.thread->recorder->start.steady;
     g_mutex_unlock(&span.thread->lock);
 }

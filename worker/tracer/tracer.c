@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "common/net/loop.h"
 #include "common/net/tcp.h"
 #include "proto/profiler_server.h"
 #include "worker/tracer/export.h"
@@ -63,7 +64,7 @@ static void on_abandon(void *self)
     G_GNUC_UNUSED g_auto(Recording) unwanted = recorder_stop(tracer->recorder);
 }
 
-static void on_quit(G_GNUC_UNUSED int fd, G_GNUC_UNUSED short what, void *base)
+static void on_quit(EVENT_ARGUMENTS, void *base)
 {
     event_base_loopbreak(base);
 }
@@ -77,10 +78,11 @@ static void *serve(void *self)
     return NULL;
 }
 
+/* Unlike loop_new(), this leaves the program's signal handling alone. */
 static struct event_base *new_base(void)
 {
     struct event_config *config = event_config_new();
-    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
+    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME);
     struct event_base *base = event_base_new_with_config(config);
     event_config_free(config);
     return base;
