@@ -66,3 +66,14 @@ bool text_parse_duration(const char *text, int64_t *ns, GError **error)
     }
     return fail_usage(error, "'%s' is not a duration; write it like 500ms, 2s or 5m", text);
 }
+
+bool text_parse_share(const char *text, double *share, GError **error)
+{
+    char *end;
+    double value = g_ascii_strtod(text, &end);
+    bool percent = g_str_equal(end, "%");
+    *share = percent ? value / 100 : value;
+    /* A bare 5 could mean 5% or 500%. */
+    return (end != text && *share >= 0 && (percent ? *share <= 100 : !*end && *share < 1)) ||
+           fail_usage(error, "'%s' is not a share; write it like 5%% or 0.05", text);
+}

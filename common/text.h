@@ -16,6 +16,9 @@ int text_compare_pointed(const void *a, const void *b);
 /* Reads "500ms", "2s", "1.5m" or "1h". A unit is required. Fails with ERROR_USAGE. */
 bool text_parse_duration(const char *text, int64_t *ns, GError **error);
 
+/* Reads "5%" or "0.05" as 0.05. Fails with ERROR_USAGE. */
+bool text_parse_share(const char *text, double *share, GError **error);
+
 /* "" for one, else "s". */
 static inline const char *plural(size_t count)
 {

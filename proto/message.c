@@ -51,6 +51,16 @@ ProtobufCBinaryData message_pack(Arena *arena, const void *message)
     return (ProtobufCBinaryData){protobuf_c_message_pack(message, data), data};
 }
 
+void *message_clone(Arena *arena, const void *message)
+{
+    g_autoptr(Arena) scratch = arena_new();
+    ProtobufCBinaryData packed = message_pack(scratch, message);
+    Budget unlimited = {arena, SIZE_MAX};
+    return protobuf_c_message_unpack(((const ProtobufCMessage *)message)->descriptor,
+                                     &(ProtobufCAllocator){budget_alloc, budget_free, &unlimited},
+                                     packed.len, packed.data);
+}
+
 void message_write(FILE *stream, const void *message)
 {
     g_autoptr(Arena) arena = arena_new();

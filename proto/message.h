@@ -28,4 +28,6 @@ void *message_make_room(Arena *arena, void *items, size_t count, size_t item_siz
 void *message_unpack(Arena *arena, const ProtobufCMessageDescriptor *type, const void *data,
                      size_t size);
 ProtobufCBinaryData message_pack(Arena *arena, const void *message);
+/* A deep copy. */
+void *message_clone(Arena *arena, const void *message);
 void message_write(FILE *stream, const void *message);

@@ -1,12 +1,128 @@
-#include "merge/pod/pod.h"
+/* Threads make or read the summaries; the caller's thread folds them in, in the order of their
+ * names, so that results do not depend on the number of threads. */
+#include "common/file.h"
+#include "merge/pod/stages.h"
+#include "merge/summary/summary.h"
 
-Pod *pod_build(G_GNUC_UNUSED Inputs *inputs, G_GNUC_UNUSED unsigned threads, GError **error)
+/* How far the threads may run ahead of the fold, which bounds the summaries in memory. */
+enum { TASKS_AHEAD_PER_THREAD = 4 };
+
+typedef struct {
+    const Input *input;
+    Arena *arena;
+    Podprof__Summary *summary;
+    GError *error;
+    bool done; /* as far as the folding thread knows */
+} Task;
+
+static Podprof__Summary *read_stored(Arena *arena, const char *path, GError **error)
 {
-    fail(error, "the pod model is not built yet");
-    return NULL;
+    g_autoptr(GBytes) encoded = file_map(path, error);
+    Podprof__Summary *summary = encoded ? summary_decode(arena, encoded, error) : NULL;
+    if (encoded && !summary)
+        g_prefix_error(error, "%s: ", path);
+    return summary;
+}
+
+/* A stored summary that is stale or damaged is no loss while the trace is here. */
+static Podprof__Summary *obtain_summary(Arena *arena, const Input *input, GError **error)
+{
+    if (!input->trace_path)
+        return read_stored(arena, input->summary_path, error);
+    g_autoptr(GBytes) trace = file_map(input->trace_path, error);
+    if (!trace)
+        return NULL;
+    Podprof__Summary *summary = input->summary_path ? read_stored(arena, input->summary_path, NULL) : NULL;
+    if (summary && summary->trace_checksum == file_checksum(trace))
+        return summary;
+    g_autoptr(GBytes) encoded = summarize(trace, error);
+    summary = encoded ? summary_decode(arena, encoded, error) : NULL;
+    if (!summary)
+        g_prefix_error(error, "%s: ", input->trace_path);
+    return summary;
+}
+
+static void run_task(void *data, void *finished)
+{
+    Task *task = data;
+    task->arena = arena_new();
+    task->summary = obtain_summary(task->arena, task->input, &task->error);
+    g_async_queue_push(finished, task);
+}
+
+static void fold_all(Pod *pod, unsigned threads)
+{
+    size_t count = pod->inputs->items.count, started = 0;
+    g_autofree Task *tasks = g_new0(Task, count);
+    g_autoptr(GAsyncQueue) finished = g_async_queue_new();
+    GThreadPool *pool = g_thread_pool_new(run_task, finished, MIN(threads, count), TRUE, NULL);
+    for (size_t i = 0; i < count; i++) {
+        for (; started < MIN(count, i + threads * TASKS_AHEAD_PER_THREAD); started++) {
+            tasks[started].input = &pod->inputs->items.at[started];
+            g_thread_pool_push(pool, &tasks[started], NULL);
+        }
+        Task *task = &tasks[i];
+        while (!task->done)
+            ((Task *)g_async_queue_pop(finished))->done = true;
+        if (task->summary)
+            pod_fold(pod, task->input, task->summary);
+        else
+            inputs_mark_absent(pod->inputs, task->input->name, task->error->message);
+        g_clear_error(&task->error);
+        arena_free(task->arena);
+    }
+    g_thread_pool_free(pool, FALSE, TRUE);
+}
+
+Pod *pod_build(Inputs *inputs, unsigned threads, GError **error)
+{
+    g_autoptr(Pod) pod = g_new0(Pod, 1);
+    pod->arena = arena_new();
+    pod->inputs = inputs;
+    fold_all(pod, threads ?: g_get_num_processors());
+    if (!pod->traces.count) {
+        fail(error, "no trace could be read");
+        return NULL;
+    }
+    pod_finish_folding(pod);
+    pod_set_clocks(pod);
+    pod_match_launches(pod);
+    pod_pair_steps(pod);
+    pod_diagnose(pod);
+    return g_steal_pointer(&pod);
+}
+
+static void free_table(OpTable *table)
+{
+    VEC_EACH(op, &table->ops)
+        VEC_FREE(&op->shares);
+    VEC_FREE(&table->ops);
+    index_clear(&table->positions);
 }
 
 void pod_free(Pod *pod)
 {
+    free_table(&pod->host_ops);
+    free_table(&pod->device_ops);
+    VEC_EACH(kernel, &pod->kernels)
+        VEC_FREE(&kernel->shares);
+    VEC_EACH(step, &pod->steps)
+        VEC_FREE(&step->cells);
+    g_clear_pointer(&pod->kernel_positions, g_hash_table_unref);
+    names_clear(&pod->names);
+    index_clear(&pod->module_positions);
+    index_clear(&pod->function_positions);
+    VEC_FREE(&pod->traces);
+    VEC_FREE(&pod->cores);
+    VEC_FREE(&pod->steps);
+    VEC_FREE(&pod->participants);
+    VEC_FREE(&pod->meetings);
+    VEC_FREE(&pod->kernels);
+    VEC_FREE(&pod->modules);
+    VEC_FREE(&pod->functions);
+    VEC_FREE(&pod->info);
+    VEC_FREE(&pod->warnings);
+    VEC_FREE(&pod->errors);
+    arena_free(pod->arena);
     g_free(pod);
 }

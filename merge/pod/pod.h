@@ -2,7 +2,7 @@
  * multi-host tools are functions of it. It owns what it points to, except its Inputs. */
 #pragma once
 
-#include "common/index.h"
+#include "common/names.h"
 #include "merge/inputs.h"
 #include "merge/summary/time_kind.h"
 #include "proto/summary.pb-c.h"
@@ -23,6 +23,8 @@ typedef struct {
     ClockSource clock;
     int64_t clock_offset_ns, clock_bound_ns;
     uint32_t first_core, end_core; /* into Pod.cores */
+    bool steps_unpaired; /* it has steps, and nothing ties them to the others' */
+    bool checksum_differs; /* from the manifest's */
     uint32_t *pod_steps;           /* for each of profile->steps, its place in Pod.steps */
 } PodTrace;
 
@@ -53,6 +55,7 @@ typedef struct {
 typedef struct {
     uint32_t first, end; /* into Pod.participants, by core */
     uint32_t step;       /* into Pod.steps, or INDEX_NONE */
+    int64_t end_ps; /* on the pod's clock */
 } Meeting;
 
 typedef enum { PAIRED_NOTHING, PAIRED_BY_LAUNCH_ID, PAIRED_BY_NUMBER, PAIRED_BY_TIME } Pairing;
@@ -74,7 +77,7 @@ typedef struct {
 typedef struct {
     VEC(PodOp) ops;            /* in order of first appearance; IDLE is among them */
     Xprof__OpMetricsDb totals; /* its own list of ops is empty */
-    GHashTable *positions;
+    Index positions;
 } OpTable;
 
 typedef struct {
@@ -102,10 +105,14 @@ typedef struct {
     Xprof__PerfEnv *perf_env; /* NULL without devices */
     OpTable host_ops, device_ops;
     VEC(PodKernel) kernels; /* one row for a kernel across hosts, by falling total time */
-    GHashTable *kernel_positions;
     VEC(Podprof__Module *) modules; /* each name and id once */
     VEC(Podprof__FunctionCalls *) functions;
     Notes info, warnings, errors;
+
+    /* For folding. */
+    Names names;
+    GHashTable *kernel_positions;
+    Index module_positions, function_positions;
 } Pod;
 
 /* Summarizes the inputs on `threads` threads (0: one per core) and folds them in one at a time.
@@ -119,6 +126,11 @@ Xprof__OpStats *pod_op_stats(const Pod *pod, Arena *arena);
 Xprof__RunEnvironment *pod_run_environment(const Pod *pod, Arena *arena);
 Xprof__Diagnostics *pod_diagnostics(const Pod *pod, Arena *arena);
 Xprof__TfFunctionDb *pod_tf_functions(const Pod *pod, Arena *arena);
+
+/* "launch ids", "step numbers", "corrected time" or "nothing". */
+const char *pairing_name(Pairing pairing);
+/* Into Pod.steps, or INDEX_NONE. */
+uint32_t pod_step_of_launch(const Pod *pod, Participant who);
 
 /* Copies to the device, waits for tf.data, and a TPU's infeed. */
 static inline int64_t step_input_ps(const Podprof__CoreStep *step)

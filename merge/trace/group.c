@@ -1,13 +1,123 @@
-#include "merge/trace/group.h"
+#include "merge/trace/group_stages.h"
+#include "merge/trace/stats.h"
+
+static void push_linked(Grouping *grouping, uint32_t from)
+{
+    const Link *links = grouping->links.at;
+    size_t low = 0, high = grouping->links.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (links[middle].from < from)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < grouping->links.count && links[low].from == from; low++)
+        VEC_PUSH(&grouping->pending, links[low].to);
+}
+
+/* Marks an event, or returns false to keep the walk out of it. */
+typedef bool Visit(const Grouping *grouping, Event *event, uint32_t value);
+
+static inline __attribute__((always_inline)) void walk(Grouping *grouping, uint32_t root,
+                                                       Visit *visit, uint32_t value)
+{
+    Event *events = grouping->trace->events;
+    VEC_PUSH(&grouping->pending, root);
+    while (grouping->pending.count) {
+        uint32_t top = grouping->pending.at[--grouping->pending.count];
+        for (uint32_t i = top; i < events[top].after;) {
+            Event *event = &events[i];
+            /* A pool thread may run another step's executor; only its own link says whose. */
+            bool foreign = (event->flags & EVENT_ASYNC) ||
+                           (event_info(grouping, event)->role == ROLE_EXECUTOR &&
+                            (event->flags & EVENT_CONSUMER) &&
+                            event_info(grouping, &events[top])->role == ROLE_REGION_START);
+            if ((i != top && foreign) || !visit(grouping, event, value)) {
+                i = event->after;
+                continue;
+            }
+            if (event->flags & EVENT_PRODUCER)
+                push_linked(grouping, i);
+            i++;
+        }
+    }
+}
+
+static bool visit_for_group(G_GNUC_UNUSED const Grouping *grouping, Event *event, uint32_t group)
+{
+    if (event->group != GROUP_NONE)
+        return false;
+    event->group = group;
+    return true;
+}
+
+void group_spread(Grouping *grouping, uint32_t root, uint32_t group)
+{
+    if (group != GROUP_NONE)
+        walk(grouping, root, visit_for_group, group);
+}
+
+uint32_t group_add(Grouping *grouping, Group group)
+{
+    if (grouping->groups.count == GROUP_NONE)
+        return GROUP_NONE;
+    VEC_PUSH(&grouping->groups, group);
+    return grouping->groups.count - 1;
+}
+
+void groups_discard(Grouping *grouping)
+{
+    for (uint32_t i = 0; grouping->groups.count && i < grouping->trace->event_count; i++)
+        grouping->trace->events[i].group = GROUP_NONE;
+    grouping->groups.count = 0;
+    grouping->inferred_from = NULL;
+}
+
+/* The nearest EagerExecute above an event decides whether it is eager. */
+static bool visit_for_eager(const Grouping *grouping, Event *event, uint32_t root)
+{
+    if ((event->flags & EVENT_EAGER) || (event_info(grouping, event)->role == ROLE_EAGER_EXECUTE &&
+                                         event != &grouping->trace->events[root]))
+        return false;
+    event->flags |= EVENT_EAGER;
+    return true;
+}
+
+static void mark_eager_line(Grouping *grouping, const Plane *plane, const Line *line)
+{
+    for (uint32_t i = line->first; i < line->end; i++) {
+        const Event *event = &grouping->trace->events[i];
+        if (event_info(grouping, event)->role != ROLE_EAGER_EXECUTE)
+            continue;
+        KnownStats stats;
+        event_known_stats(grouping->trace, plane, event, &stats);
+        if (stats_have(&stats, STAT_IS_FUNC) && !stats.bits[STAT_IS_FUNC])
+            walk(grouping, i, visit_for_eager, i);
+    }
+}
 
 Grouping *trace_group(Trace *trace)
 {
     Grouping *grouping = g_new0(Grouping, 1);
     grouping->trace = trace;
+    classify_types(grouping);
+    nest_events(grouping);
+    link_events(grouping);
+    VEC_EACH(plane, &trace->planes) {
+        VEC_EACH(line, &plane->lines)
+            mark_eager_line(grouping, plane, line);
+    }
+    if (!(trace->grouped && group_by_recorded_ids(grouping)) && !group_by_markers(grouping))
+        group_by_inference(grouping);
+    group_tpu_steps(grouping);
     return grouping;
 }
 
 void grouping_free(Grouping *grouping)
 {
+    VEC_FREE(&grouping->links);
+    VEC_FREE(&grouping->groups);
+    VEC_FREE(&grouping->pending);
     g_free(grouping);
 }

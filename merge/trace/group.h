@@ -49,8 +49,9 @@ typedef struct {
     VEC(Group) groups; /* Event.group indexes these */
     /* What repeats, if the steps had to be inferred; else NULL. */
     char *inferred_from;
-    /* Whether the trace holds step markers, whole or not. */
-    bool marked;
+    /* The most often that any one program was launched. */
+    uint32_t most_launches;
+    VEC(uint32_t) pending; /* scratch space for walks */
 } Grouping;
 
 /* Sets each event's `after`, `group` and EVENT_EAGER, and stretches thread-pool regions. The
@@ -64,9 +65,30 @@ static inline const TypeInfo *event_info(const Grouping *grouping, const Event *
     return &grouping->types[event->type];
 }
 
-/* An event's span by the TPU's own clock where the trace gives that, else as recorded. */
 typedef struct {
     int64_t start_ps, end_ps;
 } Span;
 
+static inline int64_t span_length(Span span)
+{
+    return span.end_ps - span.start_ps;
+}
+
+static inline Span span_hull(Span a, Span b)
+{
+    return (Span){MIN(a.start_ps, b.start_ps), MAX(a.end_ps, b.end_ps)};
+}
+
+/* An event's span by the TPU's own clock where the trace gives that, else as recorded. */
 Span event_device_span(const Trace *trace, const Plane *plane, const Event *event);
+
+/* The line whose events are a TPU core's steps, or failing that its programs. NULL if neither. */
+const Line *tpu_marker_line(const Plane *plane);
+const Line *tpu_module_line(const Plane *plane);
+const Line *tpu_op_line(const Plane *plane);
+
+/* tf.data's own threads work ahead of the steps. */
+static inline bool line_is_tf_data(const Line *line)
+{
+    return g_str_has_prefix(line->name, "tf_data");
+}

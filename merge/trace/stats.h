@@ -38,7 +38,7 @@
     X(STAT_RUN_ID, "run_id", 0) \
     X(STAT_SHAPE, "shape", 0) \
     X(STAT_STEP_NAME, "step_name", EVENT_MARKED) \
-    X(STAT_STEP_NUM, "step_num", 0) \
+    X(STAT_STEP_NUM, "step_num", EVENT_MARKED) \
     X(STAT_TF_FUNCTION_CALL, "tf_function_call", EVENT_MARKED) \
     X(STAT_TF_OP, "tf_op", 0) \
     X(STAT_TRACING_COUNT, "tracing_count", 0)

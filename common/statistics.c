@@ -1,0 +1,23 @@
+#include "common/statistics.h"
+
+#include <math.h>
+
+#include "common/vec.h"
+
+int compare_doubles(const void *a, const void *b)
+{
+    return COMPARE(*(const double *)a, *(const double *)b);
+}
+
+double median_in_place(double *values, size_t count)
+{
+    SORT(values, count, compare_doubles);
+    return count ? (values[(count - 1) / 2] + values[count / 2]) / 2 : 0;
+}
+
+double median_deviation_in_place(double *values, size_t count, double center)
+{
+    for (size_t i = 0; i < count; i++)
+        values[i] = fabs(values[i] - center);
+    return median_in_place(values, count);
+}

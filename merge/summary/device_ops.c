@@ -1,0 +1,227 @@
+/* The ops of a trace's GPUs or TPU cores, in one table. */
+#include "merge/summary/op_rows.h"
+#include "merge/summary/summarizer.h"
+
+/* The launches of one kernel for one op on one GPU. */
+typedef struct {
+    Xprof__OpMetrics *row;
+    bool is_instruction;
+    uint64_t launches;
+} KernelUse;
+
+typedef struct {
+    Summarizer *summarizer;
+    OpRows rows;
+    Names texts;
+    /* From the row of an XLA instruction to how often it ran. */
+    GHashTable *executions;
+} DeviceOps;
+
+static Xprof__OpMetrics *instruction_row(DeviceOps *ops, const KnownStats *stats, const char *name)
+{
+    Xprof__OpMetrics *row = op_rows_find(&ops->rows, stats_integer(stats, STAT_PROGRAM_ID), name);
+    if (!row->occurrences) {
+        /* Stands if the trace lacks the module. */
+        Arena *arena = ops->summarizer->arena;
+        Wire scope = stats_text(stats, STAT_NAME);
+        row->category = "unknown";
+        if (!wire_done(&scope))
+            row->provenance = arena_printf(arena, "%s:", text_from_wire(arena, scope));
+    }
+    return row;
+}
+
+static Xprof__OpMetrics *framework_row(DeviceOps *ops, const Event *event, char *full_name)
+{
+    Arena *arena = ops->summarizer->arena;
+    OpName op = op_name_parse(arena, full_name);
+    g_autofree char *name =
+        g_strconcat(op.name, "/", event_name(ops->summarizer->trace, event), NULL);
+    Xprof__OpMetrics *row = op_rows_find(&ops->rows, 0, name);
+    if (!row->occurrences) {
+        row->category = op.type[0] ? op.type : "unknown";
+        row->provenance = full_name;
+    }
+    return row;
+}
+
+typedef struct {
+    VEC(KernelUse) all;
+    Index positions;
+} KernelUses;
+
+/* NULL for events that belong to no op. */
+static KernelUse *find_use(DeviceOps *ops, KernelUses *uses, const Plane *plane, const Event *event)
+{
+    KnownStats stats;
+    event_known_stats(ops->summarizer->trace, plane, event, &stats);
+    bool is_instruction = stats_have(&stats, STAT_HLO_OP);
+    Wire name = is_instruction ? innermost_hlo_op(&stats) : framework_op(&stats);
+    if (wire_done(&name))
+        return NULL;
+    uint32_t text = names_intern(&ops->texts, ops->summarizer->arena, name.at, wire_size(name));
+    uint32_t position = index_add(&uses->positions, (uint64_t)text << 32 | event->type,
+                                  stats_integer(&stats, STAT_PROGRAM_ID), uses->all.count);
+    if (position == uses->all.count) {
+        char *interned = ops->texts.texts.at[text];
+        VEC_PUSH(&uses->all, (KernelUse){is_instruction ? instruction_row(ops, &stats, interned)
+                                                        : framework_row(ops, event, interned),
+                                         is_instruction});
+    }
+    return &uses->all.at[position];
+}
+
+/* An instruction may launch several kernels each time; it ran as often as the rarest of them. */
+static void count_executions(DeviceOps *ops, const KernelUses *uses)
+{
+    g_autoptr(GHashTable) least = g_hash_table_new(NULL, NULL);
+    VEC_EACH(use, &uses->all) {
+        size_t known = GPOINTER_TO_SIZE(g_hash_table_lookup(least, use->row));
+        if (!known || use->launches < known)
+            g_hash_table_insert(least, use->row, GSIZE_TO_POINTER(use->launches));
+    }
+    VEC_EACH(use, &uses->all) {
+        size_t here = GPOINTER_TO_SIZE(g_hash_table_lookup(least, use->row));
+        if (!g_hash_table_remove(least, use->row))
+            continue;
+        size_t before = GPOINTER_TO_SIZE(g_hash_table_lookup(ops->executions, use->row));
+        use->row->num_cores++;
+        if (use->is_instruction)
+            g_hash_table_insert(ops->executions, use->row, GSIZE_TO_POINTER(before + here));
+    }
+}
+
+static void count_gpu(DeviceOps *ops, const Plane *plane)
+{
+    KernelUses uses = {0};
+    Span active = {INT64_MAX, INT64_MIN};
+    int64_t busy_ps = 0;
+    VEC_EACH(line, &plane->lines) {
+        if (line_is_derived(line))
+            continue;
+        LINE_EACH(event, ops->summarizer->trace, line) {
+            active = span_hull(active, (Span){event->start_ps, event_end_ps(event)});
+            KernelUse *use = find_use(ops, &uses, plane, event);
+            if (!use)
+                continue;
+            use->launches++;
+            op_count(use->row, event->duration_ps);
+            use->row->self_time_ps += event->duration_ps;
+            use->row->is_eager |= (event->flags & EVENT_EAGER) != 0;
+            busy_ps += event->duration_ps;
+        }
+    }
+    count_executions(ops, &uses);
+    op_rows_add_time(&ops->rows, active.start_ps < active.end_ps ? span_length(active) : 0,
+                     busy_ps);
+    VEC_FREE(&uses.all);
+    index_clear(&uses.positions);
+}
+
+static void add_memory_traffic(Arena *arena, Xprof__OpMetrics *row, Wire encoded, uint64_t runs)
+{
+    Xprof__MemoryAccessBreakdown *traffic = message_unpack(
+        arena, &xprof__memory_access_breakdown__descriptor, encoded.at, wire_size(encoded));
+    for (size_t i = 0; traffic && i < traffic->n_memory_accessed; i++) {
+        traffic->memory_accessed[i]->bytes_accessed *= runs;
+        op_add_memory_accessed(arena, row, traffic->memory_accessed[i]);
+    }
+}
+
+/* Adds what the op's metadata says of one run, `runs` times over. */
+static void describe_tpu_op(DeviceOps *ops, const Plane *plane, uint32_t type_id,
+                            Xprof__OpMetrics *row, uint64_t runs)
+{
+    Arena *arena = ops->summarizer->arena;
+    const EventType *type = &ops->summarizer->trace->types.at[type_id];
+    StatCursor stats = type_stats(plane, type);
+    if (!row->num_cores++) {
+        row->long_name = type->display_name[0] ? type->name : "";
+        row->category = tpu_category(ops->summarizer, plane, type_id);
+        row->provenance = text_from_wire(arena, stat_find(stats, "tf_op").text);
+        row->deduplicated_name = text_from_wire(arena, stat_find(stats, "deduplicated_name").text);
+    }
+    uint64_t flops = stat_find(stats, "flops").bits;
+    uint64_t model_flops = stat_find(stats, "model_flops").bits ?: flops;
+    row->flops += flops * runs;
+    row->flops_v2 += (double)flops * runs;
+    row->model_flops += model_flops * runs;
+    row->model_flops_v2 += (double)model_flops * runs;
+    row->bytes_accessed += stat_find(stats, "bytes_accessed").bits * runs;
+    add_memory_traffic(arena, row, stat_find(stats, "memory_access_breakdown").text, runs);
+}
+
+/* NULL for what is no instruction of a program. */
+static Xprof__OpMetrics *tpu_row(DeviceOps *ops, const Plane *plane, const EventType *type)
+{
+    Stat program = stat_find(type_stats(plane, type), "program_id");
+    if (!program.kind || !stat_find(type_stats(plane, type), "symbol_id").bits)
+        return NULL;
+    return op_rows_find(&ops->rows, program.bits,
+                        type->display_name[0] ? type->display_name : type->name);
+}
+
+static void count_tpu(DeviceOps *ops, const CoreSource *core)
+{
+    const Trace *trace = ops->summarizer->trace;
+    g_autofree KernelUse *uses = g_new0(KernelUse, trace->types.count);
+    Span active = {INT64_MAX, INT64_MIN};
+    int64_t busy_ps = 0;
+    VEC_EACH(op, &core->tpu_ops) {
+        KernelUse *use = &uses[op->event->type];
+        active = span_hull(active, op->span);
+        if (!use->launches++)
+            use->row = tpu_row(ops, core->plane, &trace->types.at[op->event->type]);
+        if (!use->row)
+            continue;
+        op_count(use->row, span_length(op->span));
+        use->row->self_time_ps += op->self_ps;
+        busy_ps += op->self_ps;
+    }
+    for (uint32_t type = core->plane->first_type; type < core->plane->end_type; type++) {
+        if (uses[type].row)
+            describe_tpu_op(ops, core->plane, type, uses[type].row, uses[type].launches);
+    }
+    const Line *steps = tpu_marker_line(core->plane);
+    if (steps && steps != tpu_module_line(core->plane)) {
+        LINE_EACH(step, trace, steps)
+            active = span_hull(active, event_device_span(trace, core->plane, step));
+    }
+    op_rows_add_time(&ops->rows, active.start_ps < active.end_ps ? span_length(active) : 0,
+                     busy_ps);
+}
+
+static void total_precision(const Summarizer *summarizer, Xprof__OpMetricsDb *table)
+{
+    table->precision_stats = MESSAGE_NEW(summarizer->arena, xprof__precision_stats);
+    VEC_EACH(core, &summarizer->cores) {
+        for (size_t i = 0; core->plane->kind == PLANE_GPU && i < core->out->n_steps; i++) {
+            table->precision_stats->compute_16bit_ps +=
+                core->out->steps[i]->time_ps[TIME_COMPUTE_16];
+            table->precision_stats->compute_32bit_ps +=
+                core->out->steps[i]->time_ps[TIME_COMPUTE_32];
+        }
+    }
+}
+
+void summarize_device_ops(Summarizer *summarizer)
+{
+    g_autoptr(GHashTable) executions = g_hash_table_new(NULL, NULL);
+    DeviceOps ops = {summarizer, op_rows_new(summarizer->arena), {{0}}, executions};
+    VEC_EACH(core, &summarizer->cores) {
+        /* A SparseCore's time lies within the TensorCore op that offloaded the work. */
+        if (core->plane->kind == PLANE_GPU)
+            count_gpu(&ops, core->plane);
+        else if (core->plane->kind == PLANE_TPU)
+            count_tpu(&ops, core);
+    }
+    Xprof__OpMetricsDb *table = summarizer->summary->device_ops = ops.rows.table;
+    for (size_t i = 0; i < table->n_metrics_db; i++) {
+        size_t runs = GPOINTER_TO_SIZE(g_hash_table_lookup(executions, table->metrics_db[i]));
+        if (runs)
+            programs_describe_op(summarizer->programs, table->metrics_db[i], runs);
+    }
+    total_precision(summarizer, table);
+    op_rows_clear(&ops.rows);
+    names_clear(&ops.texts);
+}

@@ -1,0 +1,137 @@
+/* What kind of work an event is. */
+#include "merge/summary/summarizer.h"
+
+bool is_collective_opcode(const char *opcode)
+{
+    static const char *const prefixes[] = {
+        "all-reduce",     "all-gather",         "all-to-all",           "ragged-all-to-all",
+        "reduce-scatter", "collective-permute", "collective-broadcast", "cross-replica-sum",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+        if (g_str_has_prefix(opcode, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+char *tpu_category(const Summarizer *summarizer, const Plane *plane, uint32_t type)
+{
+    Stat category =
+        stat_find(type_stats(plane, &summarizer->trace->types.at[type]), "hlo_category");
+    return category.kind ? text_from_wire(summarizer->arena, category.text) : "unknown";
+}
+
+TimeKind tpu_time_kind(const char *category)
+{
+    if (is_collective_opcode(category))
+        return TIME_COLLECTIVE;
+    if (strstr(category, "infeed") || g_str_has_prefix(category, "host recv"))
+        return TIME_DEVICE_WAIT_HOST;
+    if (strstr(category, "outfeed") || g_str_has_prefix(category, "host send"))
+        return TIME_DEVICE_TO_HOST;
+    if (g_str_has_prefix(category, "send") || g_str_has_prefix(category, "recv"))
+        return TIME_DEVICE_TO_DEVICE;
+    return TIME_COMPUTE_32;
+}
+
+/* ncclKernel_..., ncclDevKernel_..., rccl..., and the same as demangled C++ names. */
+static bool is_collective_kernel(const char *name)
+{
+    if (g_str_has_prefix(name, "void "))
+        name += strlen("void ");
+    return g_ascii_strncasecmp(name, "nccl", 4) == 0 || g_ascii_strncasecmp(name, "rccl", 4) == 0 ||
+           g_str_has_prefix(name, "mscclKernel");
+}
+
+/* JAX names an instruction after its primitive, as psum.7, so only the module has the opcode. */
+static void find_cpu_collectives(Summarizer *summarizer)
+{
+    const Trace *trace = summarizer->trace;
+    g_autofree bool *judged = g_new0(bool, trace->types.count);
+    VEC_EACH(line, &summarizer->host->lines) {
+        LINE_EACH(event, trace, line) {
+            if (!(event->flags & EVENT_HLO_OP) || judged[event->type])
+                continue;
+            const char *name = event_name(trace, event);
+            Stat program = stat_find(event_stats(trace, summarizer->host, event), "program_id");
+            const char *opcode = programs_opcode(summarizer->programs, program.bits, name);
+            summarizer->collective_types[event->type] = is_collective_opcode(opcode ?: name);
+            judged[event->type] = true;
+        }
+    }
+}
+
+void find_collective_types(Summarizer *summarizer)
+{
+    const Trace *trace = summarizer->trace;
+    summarizer->collective_types = arena_array(summarizer->arena, bool, trace->types.count);
+    if (runs_on_cpu(summarizer)) {
+        find_cpu_collectives(summarizer);
+        return;
+    }
+    VEC_EACH(core, &summarizer->cores) {
+        for (uint32_t i = core->plane->first_type; i < core->plane->end_type; i++) {
+            summarizer->collective_types[i] =
+                core->plane->kind == PLANE_GPU
+                    ? is_collective_kernel(trace->types.at[i].name)
+                    : is_collective_opcode(tpu_category(summarizer, core->plane, i));
+        }
+    }
+}
+
+static bool mentions_16_bits(const char *text, size_t size)
+{
+    static const char *const words[] = {"half", "fp16", "bf16", "bfloat16"};
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+        if (memmem(text, size, words[i], strlen(words[i])))
+            return true;
+    }
+    return false;
+}
+
+TimeKind gpu_time_kind(const Summarizer *summarizer, const Plane *plane, const Event *event)
+{
+    switch (event_info(summarizer->grouping, event)->op.kind) {
+    case OP_COPY_TO_DEVICE:
+        return TIME_HOST_TO_DEVICE;
+    case OP_COPY_TO_HOST:
+        return TIME_DEVICE_TO_HOST;
+    case OP_COPY_ON_DEVICE:
+        return TIME_DEVICE_TO_DEVICE;
+    default:
+        break;
+    }
+    if (is_collective(summarizer, event))
+        return TIME_COLLECTIVE;
+    KnownStats stats;
+    event_known_stats(summarizer->trace, plane, event, &stats);
+    Wire shape = stats_text(&stats, STAT_SHAPE);
+    const char *name = event_name(summarizer->trace, event);
+    bool narrow = wire_done(&shape) ? mentions_16_bits(name, strlen(name))
+                                    : mentions_16_bits((const char *)shape.at, wire_size(shape));
+    return narrow ? TIME_COMPUTE_16 : TIME_COMPUTE_32;
+}
+
+Wire innermost_hlo_op(const KnownStats *stats)
+{
+    Wire name = stats_text(stats, STAT_HLO_OP);
+    const uint8_t *colon = wire_done(&name) ? NULL : memrchr(name.at, ':', wire_size(name));
+    return colon ? (Wire){colon + 1, name.end} : name;
+}
+
+/* Recorders before 2021 called it "level 0". */
+Wire framework_op(const KnownStats *stats)
+{
+    return stats_text(stats, stats_have(stats, STAT_TF_OP) ? STAT_TF_OP : STAT_LEVEL_0);
+}
+
+int64_t event_self_ps(const Trace *trace, const Event *event)
+{
+    int64_t self_ps = event->duration_ps;
+    const Event *end = trace->events + event->after;
+    for (const Event *child = event + 1; child < end; child = trace->events + child->after) {
+        if (!(child->flags & EVENT_ASYNC))
+            self_ps -= child->duration_ps;
+    }
+    return MAX(self_ps, 0);
+}

@@ -1,0 +1,22 @@
+/* The stages of trace_group(), in order. */
+#pragma once
+
+#include "merge/trace/group.h"
+
+void classify_types(Grouping *grouping);
+void nest_events(Grouping *grouping);
+void link_events(Grouping *grouping);
+
+/* Each returns whether it found steps, and leaves no groups behind if it did not. */
+bool group_by_recorded_ids(Grouping *grouping);
+bool group_by_markers(Grouping *grouping);
+bool group_by_inference(Grouping *grouping);
+
+/* Groups the events that mark steps on TPUs, making groups for them if the host has none. */
+void group_tpu_steps(Grouping *grouping);
+
+/* GROUP_NONE once there are too many. */
+uint32_t group_add(Grouping *grouping, Group group);
+/* Gives `group` to the root, and to all that it leads to and that has none yet. */
+void group_spread(Grouping *grouping, uint32_t root, uint32_t group);
+void groups_discard(Grouping *grouping);
