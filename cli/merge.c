@@ -12,7 +12,8 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
         {"out", 0, 0, G_OPTION_ARG_FILENAME, &out, "Where to write the results", "DIR"},
         {"min-effect", 0, 0, G_OPTION_ARG_FILENAME, &min_effect_text,
          "The share of the step that a finding must cost (default 10%)", "SHARE"},
-        {"threads", 0, 0, G_OPTION_ARG_INT, &threads, "How many threads to use (default: one per core)", "N"},
+        {"threads", 0, 0, G_OPTION_ARG_INT, &threads,
+         "How many threads to use (default: one per core)", "N"},
         {0},
     };
     double min_effect = DEFAULT_MIN_EFFECT;

@@ -25,8 +25,10 @@ static bool save_op_stats(const Pod *pod, const char *directory, GError **error)
 static bool save_tools(const Pod *pod, const char *directory, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
-    return save_json(directory, "pod_viewer.json", pod_viewer_build(pod, arena), JSON_PROTO3, error) &&
-           save_json(directory, "tf_data_bottleneck_analysis.json", tf_data_analysis_build(pod, arena), JSON_PROTO3, error);
+    return save_json(directory, "pod_viewer.json", pod_viewer_build(pod, arena), JSON_PROTO3,
+                     error) &&
+           save_json(directory, "tf_data_bottleneck_analysis.json",
+                     tf_data_analysis_build(pod, arena), JSON_PROTO3, error);
 }
 
 bool results_write(const Pod *pod, const Verdict *verdict, const char *directory, GError **error)

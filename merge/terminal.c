@@ -22,11 +22,15 @@ static void print_notes(FILE *stream, const char *prefix, const Notes *notes, si
     for (size_t i = first; i < MIN(notes->count, first + MAX_NOTES); i++) {
         const char *note = notes->at[i];
         size_t size = strlen(note);
-        g_autofree char *cut = size > MAX_NOTE_BYTES ? g_strdup_printf("%.*s ... %s", MAX_NOTE_BYTES / 4, note, note + size - MAX_NOTE_BYTES * 3 / 4) : NULL;
+        g_autofree char *cut = size > MAX_NOTE_BYTES
+                                   ? g_strdup_printf("%.*s ... %s", MAX_NOTE_BYTES / 4, note,
+                                                     note + size - MAX_NOTE_BYTES * 3 / 4)
+                                   : NULL;
         print_line(stream, prefix, cut ?: note);
     }
     if (notes->count > first + MAX_NOTES)
-        fprintf(stream, "%s%zu more, in pod_viewer.json\n", prefix, notes->count - first - MAX_NOTES);
+        fprintf(stream, "%s%zu more, in pod_viewer.json\n", prefix,
+                notes->count - first - MAX_NOTES);
 }
 
 static void print_heading(const Pod *pod, const Podprof__Verdict *verdict, FILE *stream)
@@ -34,8 +38,9 @@ static void print_heading(const Pod *pod, const Podprof__Verdict *verdict, FILE 
     g_autofree char *device = text_printable(pod->device_type);
     fprintf(stream, "%zu trace%s (%s)", pod->traces.count, plural(pod->traces.count), device);
     if (verdict->steps)
-        fprintf(stream, ", %u %sstep%s of %.2f ms", verdict->steps, verdict->steps_inferred ? "inferred " : "",
-                plural(verdict->steps), verdict->step_time_ms);
+        fprintf(stream, ", %u %sstep%s of %.2f ms", verdict->steps,
+                verdict->steps_inferred ? "inferred " : "", plural(verdict->steps),
+                verdict->step_time_ms);
     else
         fputs(", no steps", stream);
     if (pod->step_pairing != PAIRED_NOTHING)
@@ -50,12 +55,14 @@ static void print_row(const Row *row, int width, FILE *stream)
     fprintf(stream, "%s%*s  %5zu", name, (int)(width - g_utf8_strlen(name, -1)), "",
             sum->steps ? row->trace->profile->n_steps : 0);
     if (sum->steps) {
-        double device = breakdown_share(sum, COLUMN_DEVICE_COMPUTE), input = breakdown_share(sum, COLUMN_INPUT);
-        double host = breakdown_share(sum, COLUMN_HOST_COMPUTE) + breakdown_share(sum, COLUMN_KERNEL_LAUNCH);
+        double device = breakdown_share(sum, COLUMN_DEVICE_COMPUTE),
+               input = breakdown_share(sum, COLUMN_INPUT);
+        double host =
+            breakdown_share(sum, COLUMN_HOST_COMPUTE) + breakdown_share(sum, COLUMN_KERNEL_LAUNCH);
         double collectives = breakdown_share(sum, COLUMN_COLLECTIVES);
-        fprintf(stream, "  %9.2f  %5.0f%%  %4.0f%%  %4.0f%%  %10.0f%%  %4.0f%%", sum->duration_ps / 1e9 / sum->steps,
-                100 * device, 100 * host, 100 * input, 100 * collectives,
-                100 * MAX(1 - device - host - input - collectives, 0.0));
+        fprintf(stream, "  %9.2f  %5.0f%%  %4.0f%%  %4.0f%%  %10.0f%%  %4.0f%%",
+                sum->duration_ps / 1e9 / sum->steps, 100 * device, 100 * host, 100 * input,
+                100 * collectives, 100 * MAX(1 - device - host - input - collectives, 0.0));
     }
     fputc('\n', stream);
 }
@@ -63,7 +70,8 @@ static void print_row(const Row *row, int width, FILE *stream)
 static int least_waiting_first(const void *left, const void *right)
 {
     const Row *a = left, *b = right;
-    return COMPARE(breakdown_share(&a->breakdown, COLUMN_COLLECTIVES), breakdown_share(&b->breakdown, COLUMN_COLLECTIVES))
+    return COMPARE(breakdown_share(&a->breakdown, COLUMN_COLLECTIVES),
+                   breakdown_share(&b->breakdown, COLUMN_COLLECTIVES))
                ?: COMPARE(a->trace, b->trace);
 }
 
@@ -80,7 +88,8 @@ static void print_table(const Pod *pod, FILE *stream)
         g_autofree char *name = text_printable(rows[i].trace->name);
         width = MAX(width, g_utf8_strlen(name, -1));
     }
-    fprintf(stream, "%-*s  steps    step ms  device   host  input  collectives  other\n", width, "trace");
+    fprintf(stream, "%-*s  steps    step ms  device   host  input  collectives  other\n", width,
+            "trace");
     for (size_t i = 0; i < shown; i++)
         print_row(&rows[i], width, stream);
     if (shown < count)

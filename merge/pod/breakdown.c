@@ -4,7 +4,8 @@ char *column_name(Column column)
 {
     static char *const names[COLUMN_COUNT] = {
         "Device compute", "Device to device", "Device collective communication",
-        "Host compute", "Kernel launch", "Input", "Output", "Compilation", "All others"};
+        "Host compute",   "Kernel launch",    "Input",
+        "Output",         "Compilation",      "All others"};
     return names[column];
 }
 
@@ -50,7 +51,8 @@ Column breakdown_bottleneck(const Breakdown *sum)
 {
     Column best = 0;
     for (Column column = 1; column < COLUMN_COUNT; column++) {
-        if ((COMPARE(sum->column_ps[column], sum->column_ps[best]) ?: strcmp(column_name(column), column_name(best))) > 0)
+        if ((COMPARE(sum->column_ps[column], sum->column_ps[best])
+                 ?: strcmp(column_name(column), column_name(best))) > 0)
             best = column;
     }
     return best;

@@ -81,10 +81,12 @@ static double end_of(const Series *series, size_t position)
 }
 
 /* With launch i of `own` set against launch i + lag of `reference`. */
-static void list_differences(const Series *own, const Series *reference, ptrdiff_t lag, Numbers *out)
+static void list_differences(const Series *own, const Series *reference, ptrdiff_t lag,
+                             Numbers *out)
 {
     out->count = 0;
-    for (size_t i = MAX(0, -lag); i < own->launches.count && i + lag < reference->launches.count; i++)
+    for (size_t i = MAX(0, -lag); i < own->launches.count && i + lag < reference->launches.count;
+         i++)
         VEC_PUSH(out, end_of(own, i) - end_of(reference, i + lag));
 }
 

@@ -30,8 +30,9 @@ static void remark(Pod *pod, Remarks *remarks, const PodTrace *trace, const char
 static void flush(Pod *pod, Remarks *remarks, Notes *notes)
 {
     for (size_t i = 0; i < remarks->remarks.texts.count; i++)
-        VEC_PUSH(notes, arena_printf(pod->arena, "%s: %s", ((GString *)remarks->names->pdata[i])->str,
-                                     remarks->remarks.texts.at[i]));
+        VEC_PUSH(notes,
+                 arena_printf(pod->arena, "%s: %s", ((GString *)remarks->names->pdata[i])->str,
+                              remarks->remarks.texts.at[i]));
     names_clear(&remarks->remarks);
     g_clear_pointer(&remarks->names, g_ptr_array_unref);
 }
@@ -53,12 +54,15 @@ static void remark_on_steps(Pod *pod, AllRemarks *all, const PodTrace *trace)
     if (profile->step_source == PODPROF__PROFILE__STEP_SOURCE__INFERRED)
         REMARK(info, "nothing marks the steps; they are inferred from %s", profile->step_note);
     if (profile->malformed_steps)
-        REMARK(info, "%u incomplete step%s left out", profile->malformed_steps, plural(profile->malformed_steps));
+        REMARK(info, "%u incomplete step%s left out", profile->malformed_steps,
+               plural(profile->malformed_steps));
     if (trace->steps_unpaired)
-        REMARK(warnings, "%s", "its steps share no launch, number or time with the other traces', so "
-                               "they are listed apart; check that all traces are from one capture");
+        REMARK(warnings, "%s",
+               "its steps share no launch, number or time with the other traces', so "
+               "they are listed apart; check that all traces are from one capture");
     else if (lacking)
-        REMARK(info, "%zu of the pod's %zu steps did not fall within the window", lacking, pod->steps.count);
+        REMARK(info, "%zu of the pod's %zu steps did not fall within the window", lacking,
+               pod->steps.count);
 }
 
 static void remark_on_trace(Pod *pod, AllRemarks *all, const PodTrace *trace)
@@ -71,15 +75,19 @@ static void remark_on_trace(Pod *pod, AllRemarks *all, const PodTrace *trace)
     if (trace->checksum_differs)
         REMARK(warnings, "%s", "it is not the trace that the manifest lists: the checksums differ");
     if (trace->clock == CLOCK_ESTIMATED)
-        REMARK(info, "its clock is off by %+.3f ms, judging by the ends of collectives, and was corrected",
-               trace->clock_offset_ns / 1e6);
+        REMARK(
+            info,
+            "its clock is off by %+.3f ms, judging by the ends of collectives, and was corrected",
+            trace->clock_offset_ns / 1e6);
     if (trace->first_core < trace->end_core)
         remark_on_steps(pod, all, trace);
     else
         REMARK(warnings, "it has no device trace, unlike its peers, and gives no steps; %s",
-               profile->n_errors     ? arena_printf(pod->arena, "its profiler said: %s", profile->errors[0])
-               : profile->n_warnings ? arena_printf(pod->arena, "its profiler said: %s", profile->warnings[0])
-                                     : "unless it is a coordinator, check its device tracer");
+               profile->n_errors
+                   ? arena_printf(pod->arena, "its profiler said: %s", profile->errors[0])
+               : profile->n_warnings
+                   ? arena_printf(pod->arena, "its profiler said: %s", profile->warnings[0])
+                   : "unless it is a coordinator, check its device tracer");
 }
 
 void pod_diagnose(Pod *pod)
@@ -90,7 +98,8 @@ void pod_diagnose(Pod *pod)
         NOTE(pod, info, "Steps are paired by %s.", pairing_name(pod->step_pairing));
     if (pod->launch_pairing_ambiguous)
         NOTE(pod, warnings, "%s",
-             "The pairing of collectives is ambiguous: the hosts' clocks differ, nobody measured them, "
+             "The pairing of collectives is ambiguous: the hosts' clocks differ, nobody measured "
+             "them, "
              "and the steps are unnumbered and alike. Capture with podprof, or number the steps.");
     AllRemarks all = {0};
     VEC_EACH(trace, &pod->traces)

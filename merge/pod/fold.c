@@ -37,7 +37,8 @@ static void add_totals(Pod *pod, Xprof__OpMetricsDb *sum, const Xprof__OpMetrics
     sum->total_time_ps += table->total_time_ps;
     sum->total_op_time_ps += table->total_op_time_ps;
     sum->total_host_infeed_enq_duration_ps += table->total_host_infeed_enq_duration_ps;
-    sum->total_host_infeed_enq_start_timestamp_ps_diff += table->total_host_infeed_enq_start_timestamp_ps_diff;
+    sum->total_host_infeed_enq_start_timestamp_ps_diff +=
+        table->total_host_infeed_enq_start_timestamp_ps_diff;
     if (!table->precision_stats)
         return;
     if (!sum->precision_stats)
@@ -51,7 +52,8 @@ static void fold_ops(Pod *pod, OpTable *sum, const Xprof__OpMetricsDb *table, ui
     add_totals(pod, &sum->totals, table);
     for (size_t i = 0; i < table->n_metrics_db; i++) {
         const Xprof__OpMetrics *op = table->metrics_db[i];
-        uint32_t position = index_add(&sum->positions, op->hlo_module_id, intern(pod, op->name), sum->ops.count);
+        uint32_t position =
+            index_add(&sum->positions, op->hlo_module_id, intern(pod, op->name), sum->ops.count);
         if (position == sum->ops.count)
             VEC_PUSH(&sum->ops, (PodOp){new_row(pod, op)});
         else
@@ -76,16 +78,18 @@ static void fold_kernel(Pod *pod, const Xprof__KernelReport *report, uint32_t tr
         sum->max_duration_ns = MAX(sum->max_duration_ns, report->max_duration_ns);
     } else {
         VEC_PUSH(&pod->kernels, (PodKernel){message_clone(pod->arena, report)});
-        g_hash_table_insert(pod->kernel_positions, VEC_LAST(&pod->kernels).report, GSIZE_TO_POINTER(position));
+        g_hash_table_insert(pod->kernel_positions, VEC_LAST(&pod->kernels).report,
+                            GSIZE_TO_POINTER(position));
     }
     uint64_t time_ps = report->total_duration_ns * 1000;
-    VEC_PUSH(&pod->kernels.at[position].shares, (Share){trace, report->occurrences, time_ps, time_ps});
+    VEC_PUSH(&pod->kernels.at[position].shares,
+             (Share){trace, report->occurrences, time_ps, time_ps});
 }
 
 static void fold_module(Pod *pod, const Podprof__Module *module)
 {
-    uint32_t position = index_add(&pod->module_positions, module->program_id, intern(pod, module->name),
-                                  pod->modules.count);
+    uint32_t position = index_add(&pod->module_positions, module->program_id,
+                                  intern(pod, module->name), pod->modules.count);
     if (position == pod->modules.count)
         VEC_PUSH(&pod->modules, message_clone(pod->arena, module));
     Podprof__Module *known = pod->modules.at[position];
@@ -108,7 +112,8 @@ static void fold_function(Pod *pod, const Podprof__FunctionCalls *calls)
 
 static bool checksum_differs(const Podprof__TraceRecord *record, uint64_t checksum)
 {
-    return record && record->checksum[0] && g_ascii_strtoull(record->checksum, NULL, 16) != checksum;
+    return record && record->checksum[0] &&
+           g_ascii_strtoull(record->checksum, NULL, 16) != checksum;
 }
 
 void pod_fold(Pod *pod, const Input *input, const Podprof__Summary *summary)
@@ -120,8 +125,11 @@ void pod_fold(Pod *pod, const Input *input, const Podprof__Summary *summary)
         pod->kernel_positions = g_hash_table_new(kernel_key_hash, kernel_key_equal);
     }
     const Podprof__Profile *profile = message_clone(pod->arena, summary->profile);
-    VEC_PUSH(&pod->traces, (PodTrace){.name = input->name, .input = input, .profile = profile,
-                                      .checksum_differs = checksum_differs(input->record, summary->trace_checksum)});
+    VEC_PUSH(&pod->traces, (PodTrace){.name = input->name,
+                                      .input = input,
+                                      .profile = profile,
+                                      .checksum_differs = checksum_differs(
+                                          input->record, summary->trace_checksum)});
     if (!trace || profile->hardware > pod->hardware) {
         pod->hardware = profile->hardware;
         pod->device_type = profile->device_type;
@@ -139,7 +147,8 @@ void pod_fold(Pod *pod, const Input *input, const Podprof__Summary *summary)
 
 static int compare_kernels(const void *left, const void *right)
 {
-    const Xprof__KernelReport *a = ((const PodKernel *)left)->report, *b = ((const PodKernel *)right)->report;
+    const Xprof__KernelReport *a = ((const PodKernel *)left)->report,
+                              *b = ((const PodKernel *)right)->report;
     return COMPARE(b->total_duration_ns, a->total_duration_ns) ?: kernel_key_compare(a, b);
 }
 

@@ -33,8 +33,10 @@ static void list_core(Pod *pod, uint32_t core, bool by_id, Entries *entries)
     VEC(size_t) latest = {0};
     for (size_t i = 0; i < data->n_launches; i++) {
         Participant who = {core, data->launches[i]};
-        Entry entry = {who, names_intern(&pod->names, pod->arena, who.launch->module, strlen(who.launch->module)),
-                       by_id ? who.launch->id : end_ps(pod, who), by_id ? 0 : INT64_MAX};
+        Entry entry = {
+            who,
+            names_intern(&pod->names, pod->arena, who.launch->module, strlen(who.launch->module)),
+            by_id ? who.launch->id : end_ps(pod, who), by_id ? 0 : INT64_MAX};
         uint32_t slot = index_add(&slots, entry.module, 0, latest.count);
         if (slot == latest.count) {
             VEC_PUSH(&latest, 0);
@@ -73,10 +75,12 @@ static void gather(Pod *pod, const Entries *entries)
     const Entry *opener = NULL;
     VEC_EACH(entry, entries) {
         if (!opener || entry->module != opener->module ||
-            (uint64_t)(entry->key - opener->key) > (uint64_t)MIN(entry->reach_ps, opener->reach_ps) ||
+            (uint64_t)(entry->key - opener->key) >
+                (uint64_t)MIN(entry->reach_ps, opener->reach_ps) ||
             joined[entry->who.core] == pod->meetings.count) {
             opener = entry;
-            VEC_PUSH(&pod->meetings, (Meeting){.first = pod->participants.count, .step = INDEX_NONE,
+            VEC_PUSH(&pod->meetings, (Meeting){.first = pod->participants.count,
+                                               .step = INDEX_NONE,
                                                .end_ps = end_ps(pod, entry->who)});
         }
         joined[entry->who.core] = pod->meetings.count;
@@ -95,7 +99,8 @@ void pod_match_launches(Pod *pod)
     gather(pod, &entries);
     VEC_FREE(&entries);
     VEC_EACH(meeting, &pod->meetings) {
-        SORT(pod->participants.at + meeting->first, meeting->end - meeting->first, compare_participants);
+        SORT(pod->participants.at + meeting->first, meeting->end - meeting->first,
+             compare_participants);
         if (meeting->end - meeting->first > 1)
             pod->launch_pairing = by_id ? PAIRED_BY_LAUNCH_ID : PAIRED_BY_TIME;
     }

@@ -47,7 +47,8 @@ static Xprof__StepInfoResult *export_cell(const Pod *pod, const PodStep *step, c
     out->duration_ps = cell->data->duration_ps;
     out->step_breakdown = MESSAGE_NEW(arena, xprof__any);
     out->step_breakdown->type_url = "type.googleapis.com/tensorflow.profiler.GenericStepBreakdown";
-    out->step_breakdown->value = message_pack(arena, export_breakdown(core->data, cell->data, arena));
+    out->step_breakdown->value =
+        message_pack(arena, export_breakdown(core->data, cell->data, arena));
     return out;
 }
 
@@ -55,11 +56,13 @@ static Xprof__StepDatabaseResult *export_steps(const Pod *pod, Arena *arena)
 {
     Xprof__StepDatabaseResult *out = MESSAGE_NEW(arena, xprof__step_database_result);
     VEC_EACH(step, &pod->steps) {
-        Xprof__PerCoreStepInfo *cores = MESSAGE_ADD(arena, out, step_sequence, xprof__per_core_step_info);
+        Xprof__PerCoreStepInfo *cores =
+            MESSAGE_ADD(arena, out, step_sequence, xprof__per_core_step_info);
         cores->step_num = step->number;
         VEC_EACH(cell, &step->cells) {
-            Xprof__PerCoreStepInfo__StepInfoPerCoreEntry *entry = MESSAGE_ADD(
-                arena, cores, step_info_per_core, xprof__per_core_step_info__step_info_per_core_entry);
+            Xprof__PerCoreStepInfo__StepInfoPerCoreEntry *entry =
+                MESSAGE_ADD(arena, cores, step_info_per_core,
+                            xprof__per_core_step_info__step_info_per_core_entry);
             entry->key = cell->core;
             entry->value = export_cell(pod, step, cell, arena);
         }
@@ -112,9 +115,11 @@ Xprof__RunEnvironment *pod_run_environment(const Pod *pod, Arena *arena)
     return out;
 }
 
-static void add_calls(Xprof__TfFunction *function, const Podprof__FunctionCalls *calls, Arena *arena)
+static void add_calls(Xprof__TfFunction *function, const Podprof__FunctionCalls *calls,
+                      Arena *arena)
 {
-    Xprof__TfFunction__MetricsEntry *added = MESSAGE_ADD(arena, function, metrics, xprof__tf_function__metrics_entry);
+    Xprof__TfFunction__MetricsEntry *added =
+        MESSAGE_ADD(arena, function, metrics, xprof__tf_function__metrics_entry);
     added->key = calls->mode;
     added->value = MESSAGE_NEW(arena, xprof__tf_function_metrics);
     added->value->count = calls->count;

@@ -38,7 +38,8 @@ static void vote(Ballot *ballot, int64_t value)
 
 static size_t step_count(const Member *member)
 {
-    return member->trace->first_core < member->trace->end_core ? member->trace->profile->n_steps : 0;
+    return member->trace->first_core < member->trace->end_core ? member->trace->profile->n_steps
+                                                               : 0;
 }
 
 static int64_t number_of(const Member *member, size_t step)
@@ -53,7 +54,8 @@ static Extent *find_extents(const Pod *pod, const PodTrace *trace, Arena *arena)
         const Podprof__Core *data = pod->cores.at[core].data;
         for (size_t i = 0; i < data->n_steps; i++) {
             int64_t start_ps = data->steps[i]->begin_ps + trace->shift_ps;
-            extents[data->steps[i]->step] = (Extent){start_ps, start_ps + data->steps[i]->duration_ps};
+            extents[data->steps[i]->step] =
+                (Extent){start_ps, start_ps + data->steps[i]->duration_ps};
         }
     }
     return extents;
@@ -62,7 +64,8 @@ static Extent *find_extents(const Pod *pod, const PodTrace *trace, Arena *arena)
 static void vote_by_meetings(const Pod *pod, Member *members, const Member *reference)
 {
     VEC_EACH(meeting, &pod->meetings) {
-        const Participant *first = pod->participants.at + meeting->first, *end = pod->participants.at + meeting->end;
+        const Participant *first = pod->participants.at + meeting->first,
+                          *end = pod->participants.at + meeting->end;
         int32_t theirs = -1;
         for (const Participant *who = first; who < end; who++) {
             if (&members[pod->cores.at[who->core].trace] == reference)
@@ -71,7 +74,8 @@ static void vote_by_meetings(const Pod *pod, Member *members, const Member *refe
         for (const Participant *who = first; theirs >= 0 && who < end; who++) {
             Member *member = &members[pod->cores.at[who->core].trace];
             if (who->launch->step >= 0)
-                vote(&member->by_meetings, number_of(reference, theirs) - number_of(member, who->launch->step));
+                vote(&member->by_meetings,
+                     number_of(reference, theirs) - number_of(member, who->launch->step));
         }
     }
 }
@@ -85,8 +89,9 @@ static Ballot vote_by_overlap(const Member *member, const Member *reference)
 {
     Ballot ballot = {0};
     for (size_t i = 0, j = 0; i < step_count(member); i++) {
-        while (j + 1 < step_count(reference) && overlap_ps(reference->extents[j + 1], member->extents[i]) >
-                                                    overlap_ps(reference->extents[j], member->extents[i]))
+        while (j + 1 < step_count(reference) &&
+               overlap_ps(reference->extents[j + 1], member->extents[i]) >
+                   overlap_ps(reference->extents[j], member->extents[i]))
             j++;
         if (overlap_ps(reference->extents[j], member->extents[i]) > 0)
             vote(&ballot, number_of(reference, j) - number_of(member, i));
@@ -124,7 +129,8 @@ static Pairing choose_offset(const Pod *pod, Member *member, const Member *refer
         return PAIRED_BY_LAUNCH_ID;
     }
     NumberEvidence numbers = weigh_numbers(member, reference);
-    Ballot by_time = member->by_meetings.votes ? member->by_meetings : vote_by_overlap(member, reference);
+    Ballot by_time =
+        member->by_meetings.votes ? member->by_meetings : vote_by_overlap(member, reference);
     if (numbers == NUMBERS_FIT_TIME || (numbers == NUMBERS_DEFY_TIME && !by_time.votes))
         return PAIRED_BY_NUMBER;
     member->offset = by_time.leader;
@@ -138,8 +144,9 @@ static void place_unpaired(const Pod *pod, Member *members, const Member *refere
     int64_t last = INT64_MIN;
     for (int pass = 0; pass < 2; pass++) {
         for (Member *member = members; member < members + pod->traces.count; member++) {
-            bool moves = member->trace->steps_unpaired && !(member->trace->profile->user_numbered &&
-                                                            reference->trace->profile->user_numbered);
+            bool moves =
+                member->trace->steps_unpaired && !(member->trace->profile->user_numbered &&
+                                                   reference->trace->profile->user_numbered);
             if (!step_count(member) || moves != pass)
                 continue;
             if (moves)
@@ -163,7 +170,8 @@ static void list_pod_steps(Pod *pod, const Member *members)
     for (const Member *member = members; member < members + pod->traces.count; member++) {
         for (size_t i = 0; i < step_count(member); i++) {
             int64_t key = number_of(member, i) + member->offset;
-            keeps_numbers &= member->trace->profile->user_numbered && !member->offset && key >= 0 && key <= UINT32_MAX;
+            keeps_numbers &= member->trace->profile->user_numbered && !member->offset && key >= 0 &&
+                             key <= UINT32_MAX;
             if (index_add(&seen, key, 0, keys.count) == keys.count)
                 VEC_PUSH(&keys, key);
         }
@@ -174,10 +182,13 @@ static void list_pod_steps(Pod *pod, const Member *members)
         VEC_PUSH(&pod->steps, (PodStep){keeps_numbers ? *key : position});
     }
     for (const Member *member = members; member < members + pod->traces.count; member++) {
-        member->trace->pod_steps = arena_array(pod->arena, uint32_t, member->trace->profile->n_steps);
+        member->trace->pod_steps =
+            arena_array(pod->arena, uint32_t, member->trace->profile->n_steps);
         for (size_t i = 0; i < member->trace->profile->n_steps; i++)
             member->trace->pod_steps[i] =
-                step_count(member) ? index_find(&positions, number_of(member, i) + member->offset, 0) : INDEX_NONE;
+                step_count(member)
+                    ? index_find(&positions, number_of(member, i) + member->offset, 0)
+                    : INDEX_NONE;
     }
     VEC_FREE(&keys);
 }

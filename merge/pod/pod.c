@@ -32,7 +32,8 @@ static Podprof__Summary *obtain_summary(Arena *arena, const Input *input, GError
     g_autoptr(GBytes) trace = file_map(input->trace_path, error);
     if (!trace)
         return NULL;
-    Podprof__Summary *summary = input->summary_path ? read_stored(arena, input->summary_path, NULL) : NULL;
+    Podprof__Summary *summary =
+        input->summary_path ? read_stored(arena, input->summary_path, NULL) : NULL;
     if (summary && summary->trace_checksum == file_checksum(trace))
         return summary;
     g_autoptr(GBytes) encoded = summarize(trace, error);

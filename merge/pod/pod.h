@@ -23,8 +23,8 @@ typedef struct {
     ClockSource clock;
     int64_t clock_offset_ns, clock_bound_ns;
     uint32_t first_core, end_core; /* into Pod.cores */
-    bool steps_unpaired; /* it has steps, and nothing ties them to the others' */
-    bool checksum_differs; /* from the manifest's */
+    bool steps_unpaired;           /* it has steps, and nothing ties them to the others' */
+    bool checksum_differs;         /* from the manifest's */
     uint32_t *pod_steps;           /* for each of profile->steps, its place in Pod.steps */
 } PodTrace;
 
@@ -55,7 +55,7 @@ typedef struct {
 typedef struct {
     uint32_t first, end; /* into Pod.participants, by core */
     uint32_t step;       /* into Pod.steps, or INDEX_NONE */
-    int64_t end_ps; /* on the pod's clock */
+    int64_t end_ps;      /* on the pod's clock */
 } Meeting;
 
 typedef enum { PAIRED_NOTHING, PAIRED_BY_LAUNCH_ID, PAIRED_BY_NUMBER, PAIRED_BY_TIME } Pairing;
@@ -104,7 +104,7 @@ typedef struct {
     char *device_type;
     Xprof__PerfEnv *perf_env; /* NULL without devices */
     OpTable host_ops, device_ops;
-    VEC(PodKernel) kernels; /* one row for a kernel across hosts, by falling total time */
+    VEC(PodKernel) kernels;         /* one row for a kernel across hosts, by falling total time */
     VEC(Podprof__Module *) modules; /* each name and id once */
     VEC(Podprof__FunctionCalls *) functions;
     Notes info, warnings, errors;

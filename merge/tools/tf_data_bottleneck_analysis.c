@@ -14,7 +14,8 @@ static char *advice_for(const char *stage)
         char *advice;
     } advice[] = {
         {{"TFRecord", "TextLine", "FixedLengthRecord", "SSTable", "RecordIO", "ArrayRecord"},
-         "Reading is slow. Read several files at once with interleave(num_parallel_calls=AUTOTUNE), "
+         "Reading is slow. Read several files at once with "
+         "interleave(num_parallel_calls=AUTOTUNE), "
          "and keep the data close to the hosts."},
         {{"DataService"},
          "The tf.data service cannot keep up. Add workers to it, and profile one of them."},
@@ -25,10 +26,12 @@ static char *advice_for(const char *stage)
          "This stage is parallel already. Raise num_parallel_calls, make its function cheaper, or "
          "cache() its results."},
         {{"Map", "Interleave"},
-         "This stage handles one element at a time. Pass num_parallel_calls=AUTOTUNE, or cache() its "
+         "This stage handles one element at a time. Pass num_parallel_calls=AUTOTUNE, or cache() "
+         "its "
          "results if they repeat."},
         {{"Filter", "Batch", "Unbatch", "PaddedBatch"},
-         "This stage runs on one thread. Do its work ahead of training, or run copies of the pipeline "
+         "This stage runs on one thread. Do its work ahead of training, or run copies of the "
+         "pipeline "
          "under a parallel interleave."},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(advice); i++) {
@@ -45,7 +48,8 @@ static void add_bottleneck(Xprof__CombinedTfDataStats *out, const PodTrace *trac
 {
     const Xprof__TfDataStats *stats = trace->profile->tf_data;
     const Xprof__InputPipelineStat *slowest = pipeline->stats[0];
-    Xprof__TfDataBottleneckAnalysis *row = MESSAGE_ADD(arena, out, bottleneck_analysis, xprof__tf_data_bottleneck_analysis);
+    Xprof__TfDataBottleneckAnalysis *row =
+        MESSAGE_ADD(arena, out, bottleneck_analysis, xprof__tf_data_bottleneck_analysis);
     row->host = trace->name;
     row->input_pipeline = pipeline->metadata->name;
     row->max_latency_ps = pipeline->max_latency_ps;
@@ -92,16 +96,22 @@ static char *conclude(const Pod *pod, Xprof__CombinedTfDataStats *out, Arena *ar
     if (worst) {
         out->is_input_bound = worst_share >= INPUT_BOUND_SHARE;
         return out->is_input_bound
-                   ? arena_printf(arena, "The job is input-bound: %s waits for input for %.0f%% of its step time, mostly on %s.",
+                   ? arena_printf(arena,
+                                  "The job is input-bound: %s waits for input for %.0f%% of its "
+                                  "step time, mostly on %s.",
                                   worst->name, 100 * worst_share, costliest_stage(worst->profile))
-                   : arena_printf(arena, "The job is not input-bound: no host waits for input for more than %.1f%% of its step time.",
+                   : arena_printf(arena,
+                                  "The job is not input-bound: no host waits for input for more "
+                                  "than %.1f%% of its step time.",
                                   100 * worst_share);
     }
     if (!out->n_bottleneck_analysis)
         return "";
     const Xprof__TfDataBottleneckAnalysis *top = out->bottleneck_analysis[0];
     out->is_input_bound = top->max_latency_ps > SLOW_CALL_PS;
-    return arena_printf(arena, "There are no steps to weigh the waits against. The slowest call took %.3f ms, on %s in %s.",
+    return arena_printf(arena,
+                        "There are no steps to weigh the waits against. The slowest call took %.3f "
+                        "ms, on %s in %s.",
                         top->max_latency_ps / 1e9, top->host, top->iterator_name);
 }
 
@@ -111,23 +121,24 @@ Xprof__CombinedTfDataStats *tf_data_analysis_build(const Pod *pod, Arena *arena)
     g_autoptr(GString) without = g_string_new(NULL);
     VEC_EACH(trace, &pod->traces) {
         Xprof__TfDataStats *stats = trace->profile->tf_data;
-        Xprof__CombinedTfDataStats__TfDataStatsEntry *entry =
-            MESSAGE_ADD(arena, out, tf_data_stats, xprof__combined_tf_data_stats__tf_data_stats_entry);
+        Xprof__CombinedTfDataStats__TfDataStatsEntry *entry = MESSAGE_ADD(
+            arena, out, tf_data_stats, xprof__combined_tf_data_stats__tf_data_stats_entry);
         entry->key = trace->name;
         entry->value = stats;
         if (!stats->n_input_pipelines)
             g_string_append_printf(without, "%s%s", without->len ? ", " : "", trace->name);
         for (size_t i = 0; i < stats->n_input_pipelines; i++) {
             const Xprof__InputPipelineStats *pipeline = stats->input_pipelines[i]->value;
-            if (pipeline->metadata->type == XPROF__INPUT_PIPELINE_METADATA__INPUT_PIPELINE_TYPE__HOST)
+            if (pipeline->metadata->type ==
+                XPROF__INPUT_PIPELINE_METADATA__INPUT_PIPELINE_TYPE__HOST)
                 add_bottleneck(out, trace, pipeline, arena);
         }
     }
     SORT(out->bottleneck_analysis, out->n_bottleneck_analysis, slowest_first);
     out->summary = conclude(pod, out, arena);
     if (without->len)
-        out->summary = arena_printf(arena, "%s%sNo tf.data activity was recorded in %s.", out->summary,
-                                    out->summary[0] ? " " : "", without->str);
+        out->summary = arena_printf(arena, "%s%sNo tf.data activity was recorded in %s.",
+                                    out->summary, out->summary[0] ? " " : "", without->str);
     return out;
 }
 

@@ -37,7 +37,8 @@ static void choose_peers(Inquiry *inquiry, const Straggler *straggler)
     bool moving = straggler->pattern == PODPROF__FINDING__PATTERN__MOVING;
     VEC(uint32_t) all = {0};
     VEC_EACH(core, &pod->cores) {
-        if ((moving || !straggler->cores[core - pod->cores.at]) && core->data->n_steps && !core->data->is_sparse_core)
+        if ((moving || !straggler->cores[core - pod->cores.at]) && core->data->n_steps &&
+            !core->data->is_sparse_core)
             VEC_PUSH(&all, core - pod->cores.at);
     }
     size_t wanted = MIN(all.count, MAX_PEERS);
@@ -48,11 +49,13 @@ static void choose_peers(Inquiry *inquiry, const Straggler *straggler)
 
 static const Podprof__Activities *activities_of(const Pod *pod, uint32_t core, bool on_host)
 {
-    return on_host ? trace_of(pod, core)->profile->host_activities : pod->cores.at[core].data->activities;
+    return on_host ? trace_of(pod, core)->profile->host_activities
+                   : pod->cores.at[core].data->activities;
 }
 
 /* Per step, over the trace's steps from `first` up to `end`. */
-static double mean_time(const Podprof__Activities *activities, const char *name, size_t first, size_t end)
+static double mean_time(const Podprof__Activities *activities, const char *name, size_t first,
+                        size_t end)
 {
     double total_us = 0;
     for (size_t column = 0; column < activities->n_names; column++) {
@@ -81,7 +84,8 @@ static double peer_time(const Inquiry *inquiry, const char *name, bool on_host, 
     VEC_EACH(peer, &inquiry->peers) {
         const Podprof__Activities *activities = activities_of(inquiry->pod, *peer, on_host);
         size_t steps = trace_of(inquiry->pod, *peer)->profile->n_steps;
-        times[count++] = moving ? usual_time(activities, name, steps) : mean_time(activities, name, 0, steps);
+        times[count++] =
+            moving ? usual_time(activities, name, steps) : mean_time(activities, name, 0, steps);
     }
     return median_in_place(times, count);
 }
@@ -99,7 +103,8 @@ static void add_own_time(Inquiry *inquiry, uint32_t core, bool on_host, size_t f
         g_autofree char *key = g_strconcat(on_host ? "host " : "device ", name, NULL);
         uint32_t position = names_intern(&inquiry->names, inquiry->arena, key, strlen(key));
         if (position == inquiry->candidates.count)
-            VEC_PUSH(&inquiry->candidates, (Candidate){name, activities->kinds[column], -peer_time(inquiry, name, on_host, moving)});
+            VEC_PUSH(&inquiry->candidates, (Candidate){name, activities->kinds[column],
+                                                       -peer_time(inquiry, name, on_host, moving)});
         inquiry->candidates.at[position].extra += weight * mean_time(activities, name, first, end);
     }
 }
@@ -123,7 +128,8 @@ static void weigh_activities(Inquiry *inquiry, const Rounds *rounds, const Strag
         if (moving && rounds->are_steps) {
             first = own_step(trace, occasion.round);
             /* An inferred step begins at its launch, after the work that made it late. */
-            first -= first && trace->profile->step_source == PODPROF__PROFILE__STEP_SOURCE__INFERRED;
+            first -=
+                first && trace->profile->step_source == PODPROF__PROFILE__STEP_SOURCE__INFERRED;
             end = MIN(first + 1, end);
         }
         add_own_time(inquiry, occasion.core, true, first, end, 1.0 / occasions, moving);
@@ -149,7 +155,8 @@ char *cause_slowest_stage(const Pod *pod, const PodTrace *trace, const bool *exc
         const Podprof__Stage *stage = trace->profile->stages[i];
         size_t count = 0;
         VEC_EACH(peer, &pod->traces) {
-            if (excused && peer != trace && peer->first_core < peer->end_core && !excused[peer->first_core])
+            if (excused && peer != trace && peer->first_core < peer->end_core &&
+                !excused[peer->first_core])
                 times[count++] = stage_time(peer, stage->long_name);
         }
         double extra = stage->blocking_ps - median_in_place(times, count);
@@ -174,7 +181,8 @@ static double stalled_share(const PodTrace *trace)
     return load ? MAX(load->memory_pressure, 0) : 0;
 }
 
-static double extra_share(const Inquiry *inquiry, const PodTrace *trace, double share(const PodTrace *))
+static double extra_share(const Inquiry *inquiry, const PodTrace *trace,
+                          double share(const PodTrace *))
 {
     double shares[MAX_PEERS];
     size_t count = 0;
@@ -184,8 +192,8 @@ static double extra_share(const Inquiry *inquiry, const PodTrace *trace, double 
 }
 
 /* A starved host is slow at whatever it happens to do, so that comes before any activity. */
-static bool find_starvation(const Inquiry *inquiry, const Rounds *rounds, const Straggler *straggler,
-                            Cause *cause)
+static bool find_starvation(const Inquiry *inquiry, const Rounds *rounds,
+                            const Straggler *straggler, Cause *cause)
 {
     const PodTrace *trace = trace_of(inquiry->pod, straggler->occasions[0].core);
     double for_cpu = extra_share(inquiry, trace, denied_share) * rounds->period;
@@ -200,7 +208,8 @@ static bool find_starvation(const Inquiry *inquiry, const Rounds *rounds, const 
 
 static double rank(const Candidate *candidate)
 {
-    return candidate->extra * (candidate->kind == PODPROF__ACTIVITIES__KIND__ANNOTATION ? SPECIFIC_SHARE : 1);
+    return candidate->extra *
+           (candidate->kind == PODPROF__ACTIVITIES__KIND__ANNOTATION ? SPECIFIC_SHARE : 1);
 }
 
 static Podprof__Finding__CauseKind cause_kind(Podprof__Activities__Kind kind)
@@ -219,7 +228,8 @@ static double compute_time(const Podprof__Core *core)
 {
     double total = 0;
     for (size_t i = 0; i < core->n_steps; i++)
-        total += core->steps[i]->time_ps[TIME_COMPUTE_16] + core->steps[i]->time_ps[TIME_COMPUTE_32];
+        total +=
+            core->steps[i]->time_ps[TIME_COMPUTE_16] + core->steps[i]->time_ps[TIME_COMPUTE_32];
     return total / MAX(core->n_steps, 1);
 }
 
@@ -247,7 +257,8 @@ static Cause choose(const Inquiry *inquiry, const Straggler *straggler)
         return (Cause){cause_kind(best->kind), best->name, best->extra, all_extra};
     /* A throttled device is a little slower in every kernel. */
     if (compute >= EXPLAINED_SHARE * straggler->lateness)
-        return (Cause){PODPROF__FINDING__CAUSE_KIND__KERNEL, "all its compute alike", compute, all_extra};
+        return (Cause){PODPROF__FINDING__CAUSE_KIND__KERNEL, "all its compute alike", compute,
+                       all_extra};
     return (Cause){PODPROF__FINDING__CAUSE_KIND__UNTRACED, "untraced host code"};
 }
 
@@ -261,10 +272,11 @@ Cause cause_find(const Rounds *rounds, const Straggler *straggler, Arena *arena)
         weigh_activities(&inquiry, rounds, straggler);
         cause = choose(&inquiry, straggler);
     }
-    char *stage = cause.kind == PODPROF__FINDING__CAUSE_KIND__INPUT
-                      ? cause_slowest_stage(rounds->pod, trace_of(rounds->pod, straggler->occasions[0].core),
-                                            moving ? NULL : straggler->cores)
-                      : NULL;
+    char *stage =
+        cause.kind == PODPROF__FINDING__CAUSE_KIND__INPUT
+            ? cause_slowest_stage(rounds->pod, trace_of(rounds->pod, straggler->occasions[0].core),
+                                  moving ? NULL : straggler->cores)
+            : NULL;
     if (stage) {
         cause.kind = PODPROF__FINDING__CAUSE_KIND__TF_DATA_STAGE;
         cause.name = stage;

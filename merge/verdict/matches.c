@@ -15,7 +15,8 @@ static const Podprof__Profile *profile_of(const Pod *pod, uint32_t core)
     return pod->traces.at[pod->cores.at[core].trace].profile;
 }
 
-static char *longest_op(const Podprof__Profile *profile, Podprof__Launch *const *launches, size_t count)
+static char *longest_op(const Podprof__Profile *profile, Podprof__Launch *const *launches,
+                        size_t count)
 {
     g_autofree double *total_ps = g_new0(double, profile->n_collective_names + 1);
     uint32_t longest = INDEX_NONE;
@@ -38,7 +39,8 @@ char *matches_longest_op(const Pod *pod, uint32_t core)
 
 static Spread spread_of(const Pod *pod, const Meeting *meeting)
 {
-    Spread spread = {meeting, pod->participants.at[meeting->first], pod->participants.at[meeting->first]};
+    Spread spread = {meeting, pod->participants.at[meeting->first],
+                     pod->participants.at[meeting->first]};
     for (uint32_t i = meeting->first; i < meeting->end; i++) {
         Participant who = pod->participants.at[i];
         if (who.launch->wait_ps < spread.least.launch->wait_ps)
@@ -53,7 +55,8 @@ static int widest_first(const void *left, const void *right)
 {
     const Spread *a = left, *b = right;
     return COMPARE(b->most.launch->wait_ps - b->least.launch->wait_ps,
-                   a->most.launch->wait_ps - a->least.launch->wait_ps) ?: COMPARE(a->meeting, b->meeting);
+                   a->most.launch->wait_ps - a->least.launch->wait_ps)
+               ?: COMPARE(a->meeting, b->meeting);
 }
 
 static Podprof__MatchedLaunch__Side *describe_side(const Pod *pod, Participant who, Arena *arena)
@@ -81,7 +84,8 @@ Podprof__Collectives *matches_describe(const Pod *pod, Arena *arena)
     for (size_t i = 0; i < MIN(spreads.count, UNEVEN_LAUNCHES_LISTED); i++) {
         const Spread *spread = &spreads.at[i];
         Podprof__Launch *waited = (Podprof__Launch *)spread->most.launch;
-        Podprof__MatchedLaunch *match = MESSAGE_ADD(arena, out, most_uneven, podprof__matched_launch);
+        Podprof__MatchedLaunch *match =
+            MESSAGE_ADD(arena, out, most_uneven, podprof__matched_launch);
         match->module = waited->module;
         match->op = longest_op(profile_of(pod, spread->most.core), &waited, 1);
         match->end_ms = spread->meeting->end_ps / PS_PER_MS;

@@ -95,8 +95,10 @@ static void measure_core(Rounds *rounds, const Attendance *table, size_t core, d
     for (size_t round = first + 1; round <= last; round++) {
         const Attendance *now = &table[round * rounds->cores + core], *before = now - rounds->cores;
         double period = now->end_ps - before->end_ps;
-        if (now->calls && before->calls && period > 0 && (round < last || now->calls >= usual_calls))
-            *effort_at(rounds, round, core) = (Effort){period, now->wait_ps, MAX(period - now->wait_ps, 0), NAN};
+        if (now->calls && before->calls && period > 0 &&
+            (round < last || now->calls >= usual_calls))
+            *effort_at(rounds, round, core) =
+                (Effort){period, now->wait_ps, MAX(period - now->wait_ps, 0), NAN};
     }
 }
 
@@ -118,7 +120,9 @@ static bool in_lockstep(const Pod *pod)
         size_t steps = core->data->n_steps;
         if (steps < 2 || core->data->is_sparse_core)
             continue;
-        double pace = (double)(core->data->steps[steps - 1]->begin_ps - core->data->steps[0]->begin_ps) / (steps - 1);
+        double pace =
+            (double)(core->data->steps[steps - 1]->begin_ps - core->data->steps[0]->begin_ps) /
+            (steps - 1);
         least = MIN(least, pace);
         most = MAX(most, pace);
     }
@@ -140,7 +144,8 @@ static void measure_by_steps(Rounds *rounds, Arena *arena)
             double period = next->begin_ps - step->begin_ps;
             double work = lockstep ? step->duration_ps - step->time_ps[TIME_UNKNOWN] : period;
             if (period > 0 && pod_steps[next->step] == pod_steps[step->step] + 1)
-                *effort_at(rounds, pod_steps[step->step], core - pod->cores.at) = (Effort){period, 0, work, NAN};
+                *effort_at(rounds, pod_steps[step->step], core - pod->cores.at) =
+                    (Effort){period, 0, work, NAN};
         }
     }
 }
@@ -154,7 +159,8 @@ static double median_of_others(const double *sorted, size_t count, double own)
 
 static void compare_cores(Rounds *rounds)
 {
-    g_autofree double *works = g_new(double, rounds->cores + 1), *waits = g_new(double, rounds->cores + 1);
+    g_autofree double *works = g_new(double, rounds->cores + 1),
+                      *waits = g_new(double, rounds->cores + 1);
     size_t measured = 0;
     for (size_t round = 0; round < rounds->count; round++) {
         Effort *row = effort_at(rounds, round, 0);
@@ -179,7 +185,8 @@ static void compare_cores(Rounds *rounds)
 
 Rounds rounds_measure(const Pod *pod, Arena *arena)
 {
-    Rounds rounds = {pod, .cores = pod->cores.count, .have_collectives = pod->launch_pairing != PAIRED_NOTHING};
+    Rounds rounds = {pod, .cores = pod->cores.count,
+                     .have_collectives = pod->launch_pairing != PAIRED_NOTHING};
     if (rounds.have_collectives)
         measure_by_collectives(&rounds, arena);
     else

@@ -10,7 +10,7 @@
 /* In picoseconds. `work` is NaN if the core lacks the round, or any part of it. */
 typedef struct {
     double period, wait, work;
-    double lateness; /* work, less the median of the other cores' */
+    double lateness;  /* work, less the median of the other cores' */
     double peer_wait; /* the median over the other cores */
 } Effort;
 

@@ -20,7 +20,8 @@ static const char *shortened(const char *name, Arena *arena)
 {
     if (g_utf8_strlen(name, -1) <= CAUSE_CHARACTERS || !g_utf8_validate(name, -1, NULL))
         return name;
-    return arena_printf(arena, "%.*s...", (int)(g_utf8_offset_to_pointer(name, CAUSE_CHARACTERS) - name), name);
+    return arena_printf(arena, "%.*s...",
+                        (int)(g_utf8_offset_to_pointer(name, CAUSE_CHARACTERS) - name), name);
 }
 
 static char *say_cause(const Podprof__Finding *finding, Arena *arena)
@@ -35,12 +36,15 @@ static char *say_cause(const Podprof__Finding *finding, Arena *arena)
     };
     double extra_ms = finding->evidence->cause_extra_ms;
     if (finding->cause_kind == PODPROF__FINDING__CAUSE_KIND__UNTRACED)
-        return "The extra time is in no traced event; annotate the step's parts, or capture with the Python tracer on.";
+        return "The extra time is in no traced event; annotate the step's parts, or capture with "
+               "the Python tracer on.";
     if (finding->cause_kind == PODPROF__FINDING__CAUSE_KIND__STARVED)
-        return arena_printf(arena, "It is %s, for %.3g ms a step more than its peers; look for other processes or a low quota.",
+        return arena_printf(arena,
+                            "It is %s, for %.3g ms a step more than its peers; look for other "
+                            "processes or a low quota.",
                             finding->cause, extra_ms);
-    return arena_printf(arena, "It spends %.3g ms more than its peers %s %s.", extra_ms, places[finding->cause_kind],
-                        shortened(finding->cause, arena));
+    return arena_printf(arena, "It spends %.3g ms more than its peers %s %s.", extra_ms,
+                        places[finding->cause_kind], shortened(finding->cause, arena));
 }
 
 static char *say_straggler(const Podprof__Finding *finding, const char *cost, Arena *arena)
@@ -48,25 +52,33 @@ static char *say_straggler(const Podprof__Finding *finding, const char *cost, Ar
     const Podprof__Evidence *evidence = finding->evidence;
     char *who = say_names(finding->traces, finding->n_traces, arena);
     if (finding->pattern == PODPROF__FINDING__PATTERN__MOVING)
-        return arena_printf(arena, "A delay moves from host to host (%s) and slows the job by %s. %s", who, cost,
-                            say_cause(finding, arena));
+        return arena_printf(arena,
+                            "A delay moves from host to host (%s) and slows the job by %s. %s", who,
+                            cost, say_cause(finding, arena));
     if (finding->n_devices)
-        who = arena_printf(arena, "%s (%s)", who, say_names(finding->devices, finding->n_devices, arena));
-    return arena_printf(arena, "%s slows the job by %s, and is late in %u of %u steps. %s", who, cost,
-                        evidence->steps_late, evidence->steps_compared, say_cause(finding, arena));
+        who = arena_printf(arena, "%s (%s)", who,
+                           say_names(finding->devices, finding->n_devices, arena));
+    return arena_printf(arena, "%s slows the job by %s, and is late in %u of %u steps. %s", who,
+                        cost, evidence->steps_late, evidence->steps_compared,
+                        say_cause(finding, arena));
 }
 
 static char *say_finding(const Podprof__Finding *finding, Arena *arena)
 {
-    char *cost = arena_printf(arena, "%.*f ms a step (%.0f%%)", finding->cost_ms_per_step < 1 ? 3 : 1,
-                              finding->cost_ms_per_step, 100 * finding->cost_share);
+    char *cost =
+        arena_printf(arena, "%.*f ms a step (%.0f%%)", finding->cost_ms_per_step < 1 ? 3 : 1,
+                     finding->cost_ms_per_step, 100 * finding->cost_share);
     if (finding->kind == PODPROF__FINDING__KIND__STRAGGLER)
         return say_straggler(finding, cost, arena);
     if (finding->kind == PODPROF__FINDING__KIND__COMMUNICATION_BOUND)
-        return arena_printf(arena, "The job is communication-bound: even the host that waits least spends %s in collectives, mostly in %s.",
+        return arena_printf(arena,
+                            "The job is communication-bound: even the host that waits least spends "
+                            "%s in collectives, mostly in %s.",
                             cost, shortened(finding->cause, arena));
     if (finding->cause_kind == PODPROF__FINDING__CAUSE_KIND__TF_DATA_STAGE)
-        return arena_printf(arena, "Every host waits for input, for at least %s, mostly on the tf.data stage %s.", cost, finding->cause);
+        return arena_printf(
+            arena, "Every host waits for input, for at least %s, mostly on the tf.data stage %s.",
+            cost, finding->cause);
     return arena_printf(arena, "Every host waits for input, for at least %s.", cost);
 }
 
@@ -84,7 +96,8 @@ void sentences_write(Podprof__Verdict *verdict, Arena *arena)
     if (verdict->cannot_tell[0])
         SAY("We cannot tell whether one host slows the job: %s.", verdict->cannot_tell);
     else if (!verdict->n_findings)
-        SAY("Nothing stands out: no host steadily costs %.3g%% of the step or more.", 100 * verdict->min_effect);
+        SAY("Nothing stands out: no host steadily costs %.3g%% of the step or more.",
+            100 * verdict->min_effect);
     for (size_t i = 0; i < verdict->n_observations; i++) {
         verdict->observations[i]->text = say_finding(verdict->observations[i], arena);
         if (i < OBSERVATIONS_SAID)

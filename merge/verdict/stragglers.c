@@ -74,7 +74,8 @@ static double usual_period(const Rounds *rounds)
 /* On a single host, each device stands for itself. */
 static bool are_rivals(const Search *search, size_t a, size_t b)
 {
-    return search->rounds->pod->traces.count == 1 ? a != b : trace_of(search, a) != trace_of(search, b);
+    return search->rounds->pod->traces.count == 1 ? a != b
+                                                  : trace_of(search, a) != trace_of(search, b);
 }
 
 static void find_spike(Search *search, size_t round, double least_lead)
@@ -127,7 +128,9 @@ static bool find_moving(const Search *search, Stragglers *found)
     VEC_EACH(spike, &search->spikes) {
         moving.occasions[moving.occasion_count++] = spike->occasion;
         moving.cores[spike->occasion.core] = true;
-        moving.lateness += effort_at(search->rounds, spike->occasion.round, spike->occasion.core)->lateness / search->spikes.count;
+        moving.lateness +=
+            effort_at(search->rounds, spike->occasion.round, spike->occasion.core)->lateness /
+            search->spikes.count;
     }
     moving.pattern = PODPROF__FINDING__PATTERN__MOVING;
     moving.cost = total / compared;
@@ -200,14 +203,16 @@ static void find_on_host(const Search *search, const PodTrace *trace, const bool
 {
     uint32_t worst = INDEX_NONE;
     for (uint32_t core = trace->first_core; core < trace->end_core; core++) {
-        if (suspects[core] && (worst == INDEX_NONE || search->records[core].mean > search->records[worst].mean))
+        if (suspects[core] &&
+            (worst == INDEX_NONE || search->records[core].mean > search->records[worst].mean))
             worst = core;
     }
     if (worst == INDEX_NONE)
         return;
     Straggler straggler = describe(search, worst, rest);
     for (uint32_t core = trace->first_core; core < trace->end_core; core++)
-        straggler.cores[core] = suspects[core] && search->records[core].mean >= search->records[worst].mean / 2;
+        straggler.cores[core] =
+            suspects[core] && search->records[core].mean >= search->records[worst].mean / 2;
     if (straggler.cost >= search->least_cost)
         VEC_PUSH(found, straggler);
 }
@@ -216,8 +221,9 @@ static void find_fixed(const Search *search, Stragglers *found)
 {
     bool *suspects = arena_array(search->arena, bool, search->rounds->cores);
     for (size_t core = 0; core < search->rounds->cores; core++)
-        suspects[core] = search->records[core].mean >= search->least_cost &&
-                         (beyond_chance(search, core) || search->spike_counts[trace_of(search, core)]);
+        suspects[core] =
+            search->records[core].mean >= search->least_cost &&
+            (beyond_chance(search, core) || search->spike_counts[trace_of(search, core)]);
     const double *rest = work_without(search, suspects);
     VEC_EACH(trace, &search->rounds->pod->traces)
         find_on_host(search, trace, suspects, rest, found);
@@ -226,7 +232,10 @@ static void find_fixed(const Search *search, Stragglers *found)
 Stragglers stragglers_find(const Rounds *rounds, double least_share, Arena *arena)
 {
     size_t traces = rounds->pod->traces.count;
-    Search search = {rounds, arena, least_share * rounds->period, arena_array(arena, Record, rounds->cores),
+    Search search = {rounds,
+                     arena,
+                     least_share * rounds->period,
+                     arena_array(arena, Record, rounds->cores),
                      .spike_counts = arena_array(arena, uint32_t, traces),
                      .spike_time = arena_array(arena, double, traces)};
     for (size_t core = 0; core < rounds->cores; core++)

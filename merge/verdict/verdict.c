@@ -49,7 +49,8 @@ static void describe_steps(Court *court)
             continue;
         paces[count++] = pace_ps(core->data, profile);
         court->out->steps = MAX(court->out->steps, profile->n_steps);
-        court->out->steps_inferred |= profile->step_source == PODPROF__PROFILE__STEP_SOURCE__INFERRED;
+        court->out->steps_inferred |=
+            profile->step_source == PODPROF__PROFILE__STEP_SOURCE__INFERRED;
     }
     court->out->step_time_ms = median_in_place(paces, count) / PS_PER_MS;
     court->out->steps_paired_by = (char *)pairing_name(pod->step_pairing);
@@ -87,8 +88,12 @@ static char *obstacle(const Court *court)
     uint32_t most = 0;
     VEC_EACH(trace, &pod->traces) {
         const Podprof__Profile *profile = trace->profile;
-        if (mentions_loss(profile->warnings, profile->n_warnings) || mentions_loss(profile->errors, profile->n_errors))
-            return arena_printf(court->arena, "the profiler of %s dropped events; capture a shorter window, or raise its limits with --option", trace->name);
+        if (mentions_loss(profile->warnings, profile->n_warnings) ||
+            mentions_loss(profile->errors, profile->n_errors))
+            return arena_printf(court->arena,
+                                "the profiler of %s dropped events; capture a shorter window, or "
+                                "raise its limits with --option",
+                                trace->name);
         most = MAX(most, rounds_of_trace(&court->rounds, trace));
     }
     if (pod->cores.count < 2)
@@ -97,11 +102,14 @@ static char *obstacle(const Court *court)
         return "";
     if (!pod->steps.count && !court->rounds.have_collectives)
         return "there are no steps or collectives to compare";
-    return arena_printf(court->arena, "only %u whole step%s can be compared, and it takes %d; capture for longer, as with --steps 10",
+    return arena_printf(court->arena,
+                        "only %u whole step%s can be compared, and it takes %d; capture for "
+                        "longer, as with --steps 10",
                         most, plural(most), MIN_ROUNDS);
 }
 
-static Podprof__Finding *new_finding(const Court *court, Podprof__Finding__Kind kind, double cost_ps, double share)
+static Podprof__Finding *new_finding(const Court *court, Podprof__Finding__Kind kind,
+                                     double cost_ps, double share)
 {
     Podprof__Finding *finding = MESSAGE_NEW(court->arena, podprof__finding);
     finding->kind = kind;
@@ -129,7 +137,8 @@ static void name_culprits(const Court *court, const Straggler *straggler, Podpro
         char *trace = pod->traces.at[core->trace].name;
         if (!finding->n_traces || finding->traces[finding->n_traces - 1] != trace)
             MESSAGE_APPEND(court->arena, finding, traces, trace);
-        if (pod->hardware != XPROF__HARDWARE_TYPE__CPU_ONLY && g_hash_table_add(named, core->data->name))
+        if (pod->hardware != XPROF__HARDWARE_TYPE__CPU_ONLY &&
+            g_hash_table_add(named, core->data->name))
             MESSAGE_APPEND(court->arena, finding, devices, core->data->name);
     }
 }
@@ -140,14 +149,16 @@ static double cost_of(const Court *court, const Straggler *straggler, const Caus
 {
     bool hidden_work = court->pod->cores.at[straggler->occasions[0].core].data->async_dispatch &&
                        straggler->pattern == PODPROF__FINDING__PATTERN__STEADY;
-    return hidden_work && cause->all_extra > 0 ? MIN(straggler->cost, cause->all_extra) : straggler->cost;
+    return hidden_work && cause->all_extra > 0 ? MIN(straggler->cost, cause->all_extra)
+                                               : straggler->cost;
 }
 
 static void judge_straggler(Court *court, const Straggler *straggler)
 {
     Cause cause = cause_find(&court->rounds, straggler, court->arena);
     double cost = cost_of(court, straggler, &cause);
-    Podprof__Finding *finding = new_finding(court, PODPROF__FINDING__KIND__STRAGGLER, cost, cost / court->rounds.period);
+    Podprof__Finding *finding =
+        new_finding(court, PODPROF__FINDING__KIND__STRAGGLER, cost, cost / court->rounds.period);
     name_culprits(court, straggler, finding);
     finding->pattern = straggler->pattern;
     finding->cause = cause.name;
@@ -158,7 +169,8 @@ static void judge_straggler(Court *court, const Straggler *straggler)
     evidence->cause_extra_ms = cause.extra / PS_PER_MS;
     evidence->noise_ms = straggler->noise / PS_PER_MS;
     for (size_t i = 0; i < straggler->occasion_count; i++) {
-        const Effort *effort = effort_at(&court->rounds, straggler->occasions[i].round, straggler->occasions[i].core);
+        const Effort *effort =
+            effort_at(&court->rounds, straggler->occasions[i].round, straggler->occasions[i].core);
         evidence->wait_ms += effort->wait / PS_PER_MS / straggler->occasion_count;
         evidence->peer_wait_ms += effort->peer_wait / PS_PER_MS / straggler->occasion_count;
     }
@@ -193,7 +205,8 @@ static void judge_input(Court *court)
                     breakdown_share(&least_breakdown, COLUMN_INPUT));
     char *stage = cause_slowest_stage(court->pod, least, NULL);
     finding->cause = stage ?: "input";
-    finding->cause_kind = stage ? PODPROF__FINDING__CAUSE_KIND__TF_DATA_STAGE : PODPROF__FINDING__CAUSE_KIND__INPUT;
+    finding->cause_kind =
+        stage ? PODPROF__FINDING__CAUSE_KIND__TF_DATA_STAGE : PODPROF__FINDING__CAUSE_KIND__INPUT;
     finding->evidence->steps_compared = least->profile->n_steps;
     name_everyone(court, finding);
     file_finding(court, finding, true);
@@ -220,7 +233,8 @@ static void judge_communication(Court *court)
     }
     if (!counted || wait <= COMMUNICATION_BOUND_SHARE * period)
         return;
-    Podprof__Finding *finding = new_finding(court, PODPROF__FINDING__KIND__COMMUNICATION_BOUND, wait / counted, wait / period);
+    Podprof__Finding *finding = new_finding(court, PODPROF__FINDING__KIND__COMMUNICATION_BOUND,
+                                            wait / counted, wait / period);
     finding->cause = matches_longest_op(court->pod, example);
     finding->cause_kind = PODPROF__FINDING__CAUSE_KIND__COLLECTIVE;
     finding->evidence->steps_compared = counted;
@@ -243,11 +257,13 @@ static void list_missing(Court *court)
 static double *lateness_by_trace(const Court *court)
 {
     const Pod *pod = court->pod;
-    double *table = arena_array(court->arena, double, pod->steps.count * pod->traces.count), *cell = table;
+    double *table = arena_array(court->arena, double, pod->steps.count * pod->traces.count),
+           *cell = table;
     for (size_t step = 0; step < pod->steps.count; step++) {
         VEC_EACH(trace, &pod->traces) {
             *cell = NAN;
-            for (uint32_t core = trace->first_core; court->rounds.are_steps && core < trace->end_core; core++)
+            for (uint32_t core = trace->first_core;
+                 court->rounds.are_steps && core < trace->end_core; core++)
                 *cell = fmax(*cell, effort_at(&court->rounds, step, core)->lateness);
             cell++;
         }
@@ -272,7 +288,8 @@ Verdict verdict_reach(const Pod *pod, double min_effect, Arena *arena)
     describe_steps(&court);
     list_missing(&court);
     if (!out->cannot_tell[0]) {
-        Stragglers stragglers = stragglers_find(&court.rounds, MIN(OBSERVATION_SHARE, min_effect), arena);
+        Stragglers stragglers =
+            stragglers_find(&court.rounds, MIN(OBSERVATION_SHARE, min_effect), arena);
         VEC_EACH(straggler, &stragglers)
             judge_straggler(&court, straggler);
         VEC_FREE(&stragglers);
