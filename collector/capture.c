@@ -188,8 +188,7 @@ static bool check_hosts_are_free(const Collector *collector, const Capture *capt
 {
     for (size_t i = 0; i < collector->runs->len; i++) {
         Run *run = collector->runs->pdata[i];
-        EACH_TRACE(trace, run)
-        {
+        EACH_TRACE(trace, run) {
             if (trace_is_recording(trace) &&
                 g_hash_table_contains(capture->candidates, trace->host))
                 return fail(error, "%s is busy with the capture %s; try again when that has ended",

@@ -41,8 +41,7 @@ Run *run_new(Collector *collector, Arena *arena, Manifest *manifest)
         .counted = true,
     };
     g_autoptr(GHashTable) hosts = g_hash_table_new(NULL, NULL);
-    EACH_TRACE(trace, run)
-    {
+    EACH_TRACE(trace, run) {
         TraceRecord *record = manifest->traces[trace - run->traces];
         *trace = (Trace){
             .run = run,
@@ -85,8 +84,7 @@ static bool save(Run *run)
     run->unsaved = false;
     run->next_save = collector_now(collector) + SAVE_INTERVAL +
                      run->manifest->n_traces * SAVE_INTERVAL_PER_TRACE;
-    EACH_TRACE(trace, run)
-    {
+    EACH_TRACE(trace, run) {
         if (trace->receipt_due)
             trace_send_receipt(trace);
     }
@@ -99,8 +97,7 @@ void run_free(void *data)
     Collector *collector = run->collector;
     if (run->unsaved && is_kept(run))
         save(run);
-    EACH_TRACE(trace, run)
-    {
+    EACH_TRACE(trace, run) {
         intake_abandon(trace);
         trace->host->users--;
     }
@@ -154,8 +151,7 @@ bool run_start(Run *run, const CaptureRequest *request, int64_t lead, GError **e
     start.options = request->options;
     start.n_options = request->n_options;
     run->start = control_copy(run->arena, &start);
-    EACH_TRACE(trace, run)
-    {
+    EACH_TRACE(trace, run) {
         trace->host->quiet_until = run->window_ends + REPEAT_INTERVAL;
         collector->counters.traces_missing += !trace->record->awaited;
     }
@@ -211,8 +207,7 @@ typedef struct {
 static Tally count_traces(const Run *run)
 {
     Tally tally = {0};
-    EACH_TRACE(trace, run)
-    {
+    EACH_TRACE(trace, run) {
         const TraceRecord *record = trace->record;
         bool stored = record->status == TRACE_STATUS(STORED);
         bool usable = stored || record->status == TRACE_STATUS(SUMMARIZED);
@@ -344,7 +339,7 @@ bool run_advance(Run *run)
         return run->merging || run->commits_running;
 
     EACH_TRACE(trace, run)
-    trace_advance(trace, now);
+        trace_advance(trace, now);
     Tally tally = count_traces(run);
     merge_if_due(run, tally, now);
     if (run->unsaved && now >= run->next_save)

@@ -18,9 +18,8 @@ static Podprof__Progress measure(const Run *run)
     progress.run = run->manifest->run;
     progress.phase = PHASE(UPLOADING);
     EACH_TRACE(trace, run)
-    progress.phase = MIN(progress.phase, phase_of(trace));
-    EACH_TRACE(trace, run)
-    {
+        progress.phase = MIN(progress.phase, phase_of(trace));
+    EACH_TRACE(trace, run) {
         const TraceRecord *record = trace->record;
         bool stored = record->status == TRACE_STATUS(STORED);
         if (trace->stalled || (progress.phase == PHASE(UPLOADING) && !record->raw_wanted))
@@ -111,8 +110,7 @@ static void end_early(Run *run)
         MAX(0, run->manifest->duration_ms - (run->window_ends - now) / MILLISECOND);
     run->window_ends = now;
     run_changed(run);
-    EACH_TRACE(trace, run)
-    {
+    EACH_TRACE(trace, run) {
         trace->next_question = 0;
         trace->host->quiet_until = now + REPEAT_INTERVAL;
     }
@@ -127,8 +125,7 @@ static void cancel(Run *run)
     stop.discard = true;
     run->cancelled = !run->answer && run->manifest->merge == RUN_STATE(CAPTURING) &&
                      run->manifest->state == RUN_STATE(CAPTURING);
-    EACH_TRACE(trace, run)
-    {
+    EACH_TRACE(trace, run) {
         if (run->cancelled) {
             host_send(run->collector, trace->host, ENVELOPE(STOP, stop, &stop));
             trace->host->quiet_until = 0;
@@ -163,8 +160,7 @@ static GHashTable *choose_traces(const Run *run, const char *list, GError **erro
     g_auto(GStrv) names = host_list_expand(list, MAX_HOSTS, error);
     g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) chosen = g_hash_table_new(g_str_hash, g_str_equal);
-    EACH_TRACE(trace, run)
-    {
+    EACH_TRACE(trace, run) {
         g_hash_table_add(known, trace->record->host);
         g_hash_table_add(known, trace->record->name);
     }
@@ -205,8 +201,7 @@ void watch_fetch(Collector *collector, Watcher watcher, const Podprof__FetchRequ
     }
     if (!add_watcher(run, watcher))
         return;
-    EACH_TRACE(trace, run)
-    {
+    EACH_TRACE(trace, run) {
         if (!g_hash_table_size(chosen) || g_hash_table_contains(chosen, trace->record->host) ||
             g_hash_table_contains(chosen, trace->record->name))
             want_raw(trace);

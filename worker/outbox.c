@@ -36,8 +36,7 @@ void worker_restore(Worker *worker, const SpoolEntry *entry)
 
 Item *outbox_find(const Worker *worker, const TraceId *id)
 {
-    EACH_ITEM(item, worker)
-    {
+    EACH_ITEM(item, worker) {
         const TraceId *own = item->report->id;
         if (own->capture_id == id->capture_id && g_str_equal(own->label, id->label))
             return item;
@@ -74,7 +73,7 @@ int64_t outbox_bytes(const Worker *worker)
 {
     int64_t bytes = 0;
     EACH_ITEM(item, worker)
-    bytes += item_bytes(item);
+        bytes += item_bytes(item);
     return bytes;
 }
 
@@ -82,14 +81,13 @@ size_t worker_traces_owed(const Worker *worker)
 {
     size_t count = 0;
     EACH_ITEM(item, worker)
-    count += item_is_owed(item);
+        count += item_is_owed(item);
     return count;
 }
 
 static Item *oldest_unwanted(const Worker *worker)
 {
-    EACH_ITEM(item, worker)
-    {
+    EACH_ITEM(item, worker) {
         if (!item_is_owed(item))
             return item;
     }

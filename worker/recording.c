@@ -8,8 +8,7 @@ enum { MAX_SUMMARIES_RUNNING = 2, MIN_ROOM_BYTES = 4096 };
 
 bool recording_is_active(const Worker *worker)
 {
-    EACH_ITEM(item, worker)
-    {
+    EACH_ITEM(item, worker) {
         if (item->report->stage <= STAGE(EXPORTING))
             return true;
     }
@@ -18,8 +17,7 @@ bool recording_is_active(const Worker *worker)
 
 static bool holds_capture(const Worker *worker, int64_t id)
 {
-    EACH_ITEM(item, worker)
-    {
+    EACH_ITEM(item, worker) {
         if (item->report->id->capture_id == id)
             return true;
     }
@@ -68,8 +66,7 @@ static void close_capture(Worker *worker)
     bool measured = worker->burst.answers > 0 && worker->clock.known;
     /* A capture that is ended early can be over before its start has come. */
     ClockRange after = clock_range_at(worker->clock, MAX(worker->clock.at, capture->starts));
-    EACH_ITEM(item, worker)
-    {
+    EACH_ITEM(item, worker) {
         if (item->clock_pending && measured)
             set_clock(item->report, clock_range_between(capture->clock_before, after));
         item->clock_pending = false;
@@ -175,8 +172,7 @@ void recording_start(Worker *worker, const Podprof__Start *start)
     Capture *capture = &worker->capture;
     if (start->capture_id == capture->id && capture->phase == CAPTURE_READY && !worker->draining)
         open_window(worker, start);
-    EACH_ITEM(item, worker)
-    {
+    EACH_ITEM(item, worker) {
         if (item->report->id->capture_id == start->capture_id)
             outbox_report(worker, item);
     }
@@ -289,7 +285,7 @@ int64_t recording_advance(Worker *worker)
         finish_preparing(worker);
     }
     EACH_ITEM(item, worker)
-    advance_item(worker, item);
+        advance_item(worker, item);
     bool timed = capture->phase != CAPTURE_OVER && capture->phase != CAPTURE_CLOSING;
     return timed ? capture->ends : NEVER;
 }

@@ -97,8 +97,7 @@ static void send_status(Worker *worker, bool leaving)
     status.reports = reports;
     for (size_t i = 0; i < config->target_count; i++)
         targets[status.n_targets++] = worker->targets[i].status;
-    EACH_ITEM(item, worker)
-    {
+    EACH_ITEM(item, worker) {
         if (item_is_owed(item) && status.n_reports < MAX_REPORTS)
             reports[status.n_reports++] = item->report;
     }
@@ -179,7 +178,7 @@ static void on_welcome(Worker *worker, const Podprof__Welcome *welcome)
         worker->clock = (ClockRange){0};
         worker->next_status = 0;
         EACH_ITEM(item, worker)
-        item->orphan = false;
+            item->orphan = false;
         if (!worker->burst.running)
             worker_measure_clock(worker, IDLE_PING_GAP);
     }
