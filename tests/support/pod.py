@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 import podprof
+from xspace import field
 
 REPLAY = podprof.BINARY.parent / "worker_replay_target"
 TRACES = sorted((podprof.RECORDED / "jax-3rank-slow1").rglob("*.xplane.pb"))
@@ -178,3 +179,9 @@ def by_name(receipt):
 
 def statuses(receipt):
     return {trace["name"]: trace["status"] for trace in receipt["traces"]}
+
+
+def padded_trace(path, size, source=TRACES[0]):
+    """A good trace, made larger and unique by an unknown field of random bytes."""
+    path.write_bytes(source.read_bytes() + field(1000, os.urandom(size)))
+    return path
