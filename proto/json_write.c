@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "common/file.h"
+#include "proto/packed.pb-c.h"
 #include "proto/reflect.h"
 
 typedef struct {
@@ -213,6 +214,13 @@ static void write_message(Writer *writer, const ProtobufCMessage *message)
 {
     size_t written = 0;
     open_bracket(writer, '{');
+    if (message && message->descriptor == &xprof__packed__descriptor) {
+        const Xprof__Packed *packed = (const Xprof__Packed *)message;
+        start_item(writer, written++);
+        write_name(writer, "@type");
+        json_write_string(writer->stream, packed->type_url, strlen(packed->type_url));
+        message = &packed->value->base;
+    }
     for (unsigned i = 0; message && i < message->descriptor->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
         if (!is_present(message, field))

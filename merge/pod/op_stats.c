@@ -1,6 +1,6 @@
 /* The pod as upstream's OpStats. */
 #include "merge/pod/pod.h"
-#include "proto/message.h"
+#include "proto/packed.h"
 
 static Xprof__OpMetricsDb *export_ops(const OpTable *table, Arena *arena)
 {
@@ -45,10 +45,7 @@ static Xprof__StepInfoResult *export_cell(const Pod *pod, const PodStep *step, c
         out->step_name = arena_printf(arena, "inferred %u", step->number);
     out->begin_ps = MAX(cell->data->begin_ps + trace->shift_ps, 0);
     out->duration_ps = cell->data->duration_ps;
-    out->step_breakdown = MESSAGE_NEW(arena, xprof__any);
-    out->step_breakdown->type_url = "type.googleapis.com/tensorflow.profiler.GenericStepBreakdown";
-    out->step_breakdown->value =
-        message_pack(arena, export_breakdown(core->data, cell->data, arena));
+    out->step_breakdown = packed_new(arena, export_breakdown(core->data, cell->data, arena));
     return out;
 }
 

@@ -86,8 +86,8 @@ class Writer:
         read_end = start + (end - start) // 4
         line.add("Iterator::Batch::Map::TFRecord", start + 3000, read_end, id=13, parent_id=12)
 
-    def add_function(self, step):
-        """A tf.function call. Returns the thread on which its ops run."""
+    def add_function(self, step, end):
+        """A tf.function call. Returns the thread that runs its ops, until `end`."""
         call = step.number + 7000
         link = Unsigned(call + 1)
         self.main.add("EagerExecute", step.start + US, step.end - US, is_func=1)
@@ -96,7 +96,7 @@ class Writer:
         )
         executor = self.cpu.line(2, "tf_Compute/2")
         executor.add(
-            "ExecutorState::Process", step.start + 10 * US, step.devices[0][-1].end + US,
+            "ExecutorState::Process", step.start + 10 * US, end,
             id=call, iter_num=0, _ct=2, _c=link,
         )  # fmt: skip
         executor.add("IteratorGetNext:IteratorGetNext", step.input_start - US, step.input_end + US)
@@ -131,7 +131,7 @@ class Writer:
 
 class TfCpu(Writer):
     def add_work(self, step):
-        executor = self.add_function(step)
+        executor = self.add_function(step, step.devices[0][-1].end + US)
         for span in step.devices[0][:-1]:
             if span.role in COLLECTIVES:
                 size = self.pod.subgroup if span.role == "subgroup" else self.pod.hosts
@@ -213,7 +213,8 @@ class Gpu(Writer):
 
 class TfGpu(Gpu):
     def add_work(self, step):
-        self.add_launches(step, self.add_function(step), lambda span: {"tf_op": Ref(tf_op(span))})
+        executor = self.add_function(step, step.input_end + 19 * US)
+        self.add_launches(step, executor, lambda span: {"tf_op": Ref(tf_op(span))})
 
 
 class JaxGpu(Gpu):

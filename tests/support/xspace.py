@@ -1,5 +1,6 @@
-"""Writes XSpace files with the standard library alone. Times are picoseconds."""
+"""Writes and reads XSpace files with the standard library alone. Times are picoseconds."""
 
+import collections
 import functools
 import struct
 
@@ -128,3 +129,42 @@ class Space:
     def write(self, path):
         path.write_bytes(self.encode())
         return path
+
+
+def decode(data):
+    """{field number: [values]} of one message: varints as integers, all else as bytes."""
+    fields, position = collections.defaultdict(list), 0
+
+    def next_varint():
+        nonlocal position
+        value = shift = 0
+        while True:
+            byte = data[position]
+            value, shift, position = value | (byte & 0x7F) << shift, shift + 7, position + 1
+            if byte < 0x80:
+                return value
+
+    while position < len(data):
+        number, kind = divmod(next_varint(), 8)
+        if kind == 0:
+            fields[number].append(next_varint())
+        else:
+            size = next_varint() if kind == 2 else {1: 8, 5: 4}[kind]
+            fields[number].append(data[position : position + size])
+            position += size
+    return fields
+
+
+def read_events(data):
+    """Each event of a serialized XSpace as (name, duration, names of its stats)."""
+
+    def names(table):
+        entries = map(decode, table)
+        return {sum(e[1]): b"".join(decode(e[2][0])[2]).decode(errors="replace") for e in entries}
+
+    for plane in map(decode, decode(data)[1]):
+        event_names, stat_names = names(plane[4]), names(plane[5])
+        for line in map(decode, plane[3]):
+            for event in map(decode, line[4]):
+                stats = {stat_names[sum(decode(stat)[1])] for stat in event[4]}
+                yield event_names[sum(event[1])], sum(event[3]), stats
