@@ -29,6 +29,12 @@ static char *name_of(Arena *arena, const char *path)
     return valid_text(arena, file, strlen(file) - suffix_length(file) ?: strlen(file));
 }
 
+/* With links followed. The caller owns it. */
+static char *real_directory(const char *path)
+{
+    return realpath(path, NULL) ?: g_strdup(path);
+}
+
 /* Takes `path`. */
 static char *keep_if_present(Arena *arena, char *path)
 {
@@ -85,7 +91,7 @@ static void add_file(Search *search, const char *path)
     Arena *arena = search->inputs->arena;
     bool is_summary = g_str_has_suffix(path, SUMMARY_SUFFIX);
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *run = g_canonicalize_filename(folder, NULL);
+    g_autofree char *run = real_directory(folder);
     if (is_summary && g_str_has_suffix(run, "/podprof/summaries"))
         run[strlen(run) - strlen("/podprof/summaries")] = '\0';
     Input input = {.name = name_of(arena, path)};
@@ -127,13 +133,24 @@ static bool add_run(Search *search, const char *directory)
         if (suffix_length(name))
             add_file(search, path);
     }
-    g_autofree char *run = g_canonicalize_filename(directory, NULL);
+    g_autofree char *run = real_directory(directory);
     const Podprof__Manifest *manifest = manifest_of(search, run);
     for (size_t i = 0; manifest && i < manifest->n_traces; i++)
         add_recorded(search, directory, manifest->traces[i]);
     return search->inputs->items.count > before || (manifest && manifest->n_traces);
 }
 
+static bool holds_traces(const char *directory)
+{
+    g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        if (suffix_length(name))
+            return true;
+    }
+    return false;
+}
+
+/* 0 if it is not a run. */
 static int64_t run_start_ns(const char *run)
 {
     g_autoptr(Arena) arena = arena_new();
@@ -141,14 +158,16 @@ static int64_t run_start_ns(const char *run)
     struct stat status;
     if (manifest && manifest->start_ns)
         return manifest->start_ns;
-    if (stat(run, &status) != 0 || !S_ISDIR(status.st_mode))
+    if (stat(run, &status) != 0 || !(manifest || holds_traces(run)))
         return 0;
     return status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
 }
 
 static char *newest_run(const char *logdir)
 {
-    g_autofree char *parent = run_dir_parent(logdir);
+    g_autofree char *given = g_canonicalize_filename(logdir, NULL);
+    g_autofree char *parent =
+        g_str_has_suffix(given, "/plugins/profile") ? g_strdup(logdir) : run_dir_parent(logdir);
     g_autoptr(GDir) listing = g_dir_open(parent, 0, NULL);
     char *newest = NULL;
     int64_t newest_ns = 0;
@@ -193,27 +212,31 @@ static int compare_inputs(const void *left, const void *right)
     return text_compare_natural(a->name, b->name) ?: text_compare_natural(path_of(a), path_of(b));
 }
 
-/* The same file twice, or a trace and the summary beside it. */
-static bool is_same_trace(const Input *a, const Input *b)
+/* Equal for one file under two paths, and for a trace and its summary. The caller owns it. */
+static char *identity_of(const Input *input)
 {
-    g_autofree char *first = g_canonicalize_filename(path_of(a), NULL);
-    g_autofree char *second = g_canonicalize_filename(path_of(b), NULL);
-    if (!a->trace_path != !b->trace_path) {
-        first[strlen(first) - suffix_length(first)] = '\0';
-        second[strlen(second) - suffix_length(second)] = '\0';
-    }
-    return g_str_equal(first, second) || (a->record && a->record == b->record);
+    if (input->record)
+        return g_strdup_printf("record %p", (const void *)input->record);
+    g_autofree char *folder = g_path_get_dirname(path_of(input));
+    g_autofree char *real_folder = real_directory(folder);
+    g_autofree char *file = g_path_get_basename(path_of(input));
+    if (g_str_has_suffix(file, TRACE_SUFFIX) || g_str_has_suffix(file, SUMMARY_SUFFIX))
+        file[strlen(file) - suffix_length(file)] = '\0';
+    return g_build_filename(real_folder, file, NULL);
 }
 
 static void drop_repeats(Inputs *inputs)
 {
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     size_t kept = 0;
     VEC_EACH(input, &inputs->items) {
-        Input *last = kept ? &inputs->items.at[kept - 1] : NULL;
-        if (last && g_str_equal(last->name, input->name) && is_same_trace(last, input)) {
-            last->trace_path = last->trace_path ?: input->trace_path;
-            last->summary_path = last->summary_path ?: input->summary_path;
+        g_autofree char *identity = identity_of(input);
+        Input *earlier = g_hash_table_lookup(seen, identity);
+        if (earlier) {
+            earlier->trace_path = earlier->trace_path ?: input->trace_path;
+            earlier->summary_path = earlier->summary_path ?: input->summary_path;
         } else {
+            g_hash_table_insert(seen, g_steal_pointer(&identity), &inputs->items.at[kept]);
             inputs->items.at[kept++] = *input;
         }
     }

@@ -3,7 +3,6 @@
 #include "proto/xspace.h"
 
 #define UNPACK "; unpack it and pass the .xplane.pb file inside"
-#define IS_JSON "it is JSON, like a Chrome trace; pass the .xplane.pb file written beside it"
 #define SIGNATURE(offset, bytes, cause)                                                            \
     {                                                                                              \
         offset, bytes, sizeof(bytes) - 1, cause                                                    \
@@ -23,15 +22,29 @@ static const struct {
     SIGNATURE(0, "BZh", "it is a bzip2 archive" UNPACK),
     SIGNATURE(0, "PK\x03\x04", "it is a zip archive" UNPACK),
     SIGNATURE(257, "ustar", "it is a tar archive" UNPACK),
-    SIGNATURE(0, "{", IS_JSON),
-    SIGNATURE(0, "[", IS_JSON),
-    SIGNATURE(0, "<", "it is a web page or XML; download the trace itself"),
 };
+
+enum { SAMPLE_BYTES = 4096 };
+
+/* The first character that is not blank, or 0 if the bytes are not text. A trace cannot be told
+ * from text by its start alone: its first byte is a line feed. */
+static char first_character(Wire contents)
+{
+    char first = 0;
+    for (size_t i = 0; i < MIN(wire_size(contents), SAMPLE_BYTES); i++) {
+        char c = contents.at[i];
+        if (g_ascii_isspace(c))
+            continue;
+        if (g_ascii_iscntrl(c))
+            return 0;
+        first = first ?: c;
+    }
+    return first;
+}
 
 /* A text conversion puts U+FFFD where bytes were not UTF-8, which is in nearly every event. */
 static bool was_converted_as_text(Wire contents)
 {
-    enum { SAMPLE_BYTES = 4096 };
     return memmem(contents.at, MIN(wire_size(contents), SAMPLE_BYTES), "\xef\xbf\xbd", 3);
 }
 
@@ -53,6 +66,11 @@ const char *refusal_cause(Wire contents)
                 0)
             return signatures[i].cause;
     }
+    char first = first_character(contents);
+    if (first == '{' || first == '[')
+        return "it is JSON, like a Chrome trace; pass the .xplane.pb file written beside it";
+    if (first == '<')
+        return "it is a web page or XML; download the trace itself";
     if (was_converted_as_text(contents))
         return "it was mangled by a conversion to UTF-8 text; copy the original again, as binary";
     if (ends_inside_a_field(contents))
