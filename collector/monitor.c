@@ -29,19 +29,22 @@ G_GNUC_PRINTF(2, 3) static void add_line(GString *text, const char *format, ...)
     g_string_append_printf(text, "%s\n", printable);
 }
 
-/* The costliest entry of a verdict's list that blames one trace, and not the whole pod. */
+/* The costliest entry of a verdict's list that blames some hosts, and not the whole pod. */
 static bool add_first_culprit(GString *text, json_t *list)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
-        const char *kind, *trace, *cause = "";
+        const char *kind, *first, *cause;
+        json_t *finding = json_array_get(list, i);
         double cost_ms;
-        if (json_unpack(json_array_get(list, i), "{s:s, s:[s*], s?s, s:F}", "kind", &kind, "traces",
-                        &trace, "cause", &cause, "cost_ms_per_step", &cost_ms) == 0 &&
-            g_str_equal(kind, "straggler")) {
-            add_line(text, "Slowest host: %s, which costs %.1f ms a step%s%s", trace, cost_ms,
-                     *cause ? " in " : "", cause);
-            return true;
-        }
+        if (json_unpack(finding, "{s:s, s:[s], s:s, s:F}", "kind", &kind, "traces", &first, "cause",
+                        &cause, "cost_ms_per_step", &cost_ms) != 0 ||
+            !g_str_equal(kind, "straggler"))
+            continue;
+        size_t others = json_array_size(json_object_get(finding, "traces")) - 1;
+        g_autofree char *more = others ? g_strdup_printf(" and %zu more", others) : g_strdup("");
+        add_line(text, "Slowest host: %s%s, costing %.1f ms a step%s%s", first, more, cost_ms,
+                 *cause ? " in " : "", cause);
+        return true;
     }
     return false;
 }
@@ -56,9 +59,12 @@ static void add_steps(GString *text, const Podprof__RunResult *result)
     add_line(text, "Step time: %.1f ms over %" G_GINT64_FORMAT " step%s", manifest->step_time_ms,
              manifest->steps, plural(manifest->steps));
     json_t *verdict = json_loads(result->verdict_json, 0, NULL);
-    if (!add_first_culprit(text, json_object_get(verdict, "findings")) &&
-        !add_first_culprit(text, json_object_get(verdict, "observations")))
-        add_line(text, "Slowest host: none stands out in this sample");
+    const char *cannot_tell = json_string_value(json_object_get(verdict, "cannot_tell"));
+    if (cannot_tell && *cannot_tell)
+        add_line(text, "Slowest host: unknown: %s", cannot_tell);
+    else if (!add_first_culprit(text, json_object_get(verdict, "findings")) &&
+             !add_first_culprit(text, json_object_get(verdict, "observations")))
+        add_line(text, "Slowest host: none stands out");
     json_decref(verdict);
 }
 
