@@ -1,6 +1,7 @@
 #include "merge/results.h"
 
 #include "common/file.h"
+#include "merge/report/report.h"
 #include "merge/tools/pod_viewer.h"
 #include "merge/tools/tf_data_bottleneck_analysis.h"
 #include "proto/json.h"
@@ -33,7 +34,9 @@ static bool save_tools(const Pod *pod, const char *directory, GError **error)
 
 bool results_write(const Pod *pod, const Verdict *verdict, const char *directory, GError **error)
 {
+    g_autofree char *report = g_build_filename(directory, "report.html", NULL);
     return file_make_directory(directory, error) && save_op_stats(pod, directory, error) &&
            save_tools(pod, directory, error) &&
-           save_json(directory, "verdict.json", verdict->message, JSON_OWN, error);
+           save_json(directory, "verdict.json", verdict->message, JSON_OWN, error) &&
+           report_save(report, pod, verdict, error);
 }

@@ -1,0 +1,82 @@
+"use strict";
+// The answer, first.
+
+const FINDINGS_IN_VIEW = 4;
+
+function headline() {
+  const [top] = verdict.findings;
+  if (!top && verdict.cannotTell) return ["doubt", "No verdict", "This capture cannot tell whether a host slows the job"];
+  if (!top && verdict.missing.length) return ["doubt", "Partial", "Nothing stands out among the hosts compared"];
+  if (!top) return ["good", "Healthy", "No host slows the job"];
+
+  const cost = `${formatTime(top.costMsPerStep)} a step (${formatShare(top.costShare)})`;
+  if (top.kind === "INPUT_BOUND") return ["bad", "Input-bound", `Every host waits for input: ${cost}`];
+  if (top.kind === "COMMUNICATION_BOUND") return ["bad", "Communication-bound", `Collectives take ${cost}`];
+  const device = top.devices.length === 1 ? ` (${top.devices[0]})` : "";
+  const who = top.pattern === "MOVING" ? "A moving delay" : top.traces[0] + device;
+  return ["bad", "Straggler", `${who} slows the job by ${cost}`];
+}
+
+function describeEvidence({ kind, pattern, evidence }) {
+  if (kind !== "STRAGGLER") return "";
+  const waits = `waits ${formatTime(evidence.waitMs)} in collectives, its peers ${formatTime(evidence.peerWaitMs)}`;
+  const parts = [pattern[0] + pattern.slice(1).toLowerCase(), evidence.peerWaitMs > 0 && waits,
+    `noise ±${formatTime(evidence.noiseMs)}`];
+  return parts.filter(Boolean).join(" · ");
+}
+
+function findingBlock(finding) {
+  const compare = () => {
+    selectedHost.set(hostByName.get(finding.traces[0]));
+    document.getElementById("comparison").scrollIntoView();
+  };
+  const link = element("button.link", { onclick: compare }, "Compare with the median");
+  return element("div.finding", null, element("p", null, finding.text),
+    finding.kind === "STRAGGLER" && caption(describeEvidence(finding), " · ", link));
+}
+
+function foldedFindings(summary, findings) {
+  return findings.length > 0 &&
+    element("details", null, element("summary.muted", null, summary), findings.map(findingBlock));
+}
+
+function verdictCaveats() {
+  const notes = [report.errors, report.warnings];
+  const problems = sum(notes.map(({ texts, leftOut }) => texts.length + leftOut));
+  const named = verdict.missing.slice(0, FINDINGS_IN_VIEW).join(", ");
+  const others = verdict.missing.length - FINDINGS_IN_VIEW;
+  const caveats = [
+    verdict.missing.length > 0 && `This leaves out ${named}${others > 0 ? ` and ${formatCount(others)} more` : ""}. `,
+    problems > 0 && `The capture has ${counted(problems, "warning")}. `,
+  ];
+  return caveats.some(Boolean) &&
+    element("p.doubt", null, caveats, element("a.link", { href: "#receipt" }, "See the receipt"));
+}
+
+function showVerdict(section) {
+  const [tone, label, title] = headline();
+  const rest = verdict.findings.slice(FINDINGS_IN_VIEW);
+  const healthy = `No host steadily costs ${formatShare(verdict.minEffect)} of the step or more.`;
+  section.style.setProperty("--tone", `var(--${tone})`);
+  fill(
+    section,
+    element("div.eyebrow", null, element("strong", null, label), report.run && ` · run ${report.run}`),
+    element("h1", null, title),
+    verdict.findings.slice(0, FINDINGS_IN_VIEW).map(findingBlock),
+    verdict.cannotTell && element("p.finding", null, `Hosts were not compared: ${verdict.cannotTell}.`),
+    !verdict.cannotTell && !verdict.findings.length && element("p.finding", null, healthy),
+    foldedFindings(counted(rest.length, "more finding"), rest),
+    foldedFindings(`${counted(verdict.observations.length, "observation")}, too small or too rare to be a finding`,
+      verdict.observations),
+    verdictCaveats(),
+    facts([
+      ["Step time", verdict.steps && formatTime(verdict.stepTimeMs)],
+      [verdict.stepsInferred ? "Steps (inferred)" : "Steps", formatCount(verdict.steps)],
+      ["Hosts", formatCount(hosts.length)],
+      ["Missing", report.absent.length && formatCount(report.absent.length)],
+      ["Devices", report.hasDevices && formatCount(report.viewer.coreNames.length)],
+      ["Hardware", report.deviceType],
+      ["Clocks", clockQuality()],
+    ]),
+  );
+}

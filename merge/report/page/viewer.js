@@ -1,0 +1,114 @@
+"use strict";
+// The pod viewer: one step's parts on every core.
+
+const MAX_LISTED_CORES = 16;
+const CORE_CHART = { height: 130, barPx: 3 };
+const COLLECTIVES_ID = 2;
+
+const coreHosts = hosts.flatMap((host, index) => Array(host.cores).fill(index));
+
+function coreRows(matrix, firstRow) {
+  const { parts, partIds, coreNames } = report.viewer;
+  return coreNames.map((name, core) => {
+    const times = matrixRow(matrix, firstRow + core, parts.length);
+    const total = sum(times);
+    const wait = times[partIds.indexOf(COLLECTIVES_ID)] ?? 0;
+    return { core, name, host: coreHosts[core], times, total, wait, work: total - wait };
+  });
+}
+
+function stepControls() {
+  const { steps } = report.viewer;
+  const options = steps.map((step, index) => element("option", { value: index }, `Step ${step}`));
+  const select = element("select", { id: "step", "aria-label": "Step", onchange: () => selectedStep.set(Number(select.value)) },
+    element("option", { value: ALL_STEPS }, "Mean of all steps"), options);
+  const mover = (id, label, sign, by) =>
+    element("button", { id, "aria-label": label, onclick: () => selectedStep.set(selectedStep.value + by) }, sign);
+  const [back, forward] = [mover("step-back", "Previous step", "‹", -1), mover("step-forward", "Next step", "›", 1)];
+  selectedStep.follow((step) => {
+    select.value = step;
+    back.disabled = step === ALL_STEPS;
+    forward.disabled = step === steps.length - 1;
+  });
+  return [back, select, forward];
+}
+
+/** Waiting goes on top, so that a core which works longer sticks out of the rest. */
+function stackingOrder() {
+  const waits = (part) => report.viewer.partIds[part] === COLLECTIVES_ID;
+  return range(report.viewer.parts.length).sort((a, b) => waits(a) - waits(b));
+}
+
+function coreChart(rows, scale) {
+  let bars;
+  const paint = (context, width, height) => {
+    bars = standouts(rows.length, width / devicePixelRatio / CORE_CHART.barPx, (core) => rows[core].work).map((core) => rows[core]);
+    const layers = stackingOrder().map((part) => [part, themeColor(partVariable(part))]);
+    bars.forEach(({ times }, index) => {
+      const [left, wide] = slot(index, bars.length, width);
+      let top = height;
+      for (const [part, color] of layers) {
+        const high = (height * times[part]) / scale;
+        top -= high;
+        context.fillStyle = color;
+        context.fillRect(left, top, wide, high);
+      }
+    });
+  };
+  const barAt = (x) => bars[Math.floor(x * bars.length)];
+  const first = coreHosts.indexOf(selectedHost.value);
+  return [
+    first >= 0 && hostMarker(selectedHost.value, (first + hosts[selectedHost.value].cores / 2) / rows.length),
+    chart({
+      label: "The step's parts on every core",
+      height: CORE_CHART.height,
+      paint,
+      describe: (x) => `${hosts[barAt(x).host].name} ${barAt(x).name}\n${describeParts(barAt(x).times)}`,
+      choose: (x) => selectedHost.set(barAt(x).host),
+    }),
+    hostAxis(),
+    caption(`All ${counted(rows.length, "core")}; the full height is ${formatTime(scale)}. `,
+      "Where cores share a bar, it shows the one that worked longest."),
+  ];
+}
+
+const coreColumns = (scale) => [
+  { ...hostColumn("Host", (row) => row.host), key: (row) => row.core },
+  textColumn("Core", (row) => row.name),
+  { title: "Parts of the step", style: "wide", cell: (row) => (row.total >= 0 ? stackedBar(row.times, scale) : element("small", null, "not recorded")) },
+  numberColumn("Working", (row) => row.work, formatTime),
+  numberColumn("In collectives", (row) => row.wait, formatTime),
+  numberColumn("Step", (row) => row.total, formatTime),
+];
+
+function showViewer(section) {
+  const { steps, stepsLeftOut, parts, coreNames } = report.viewer;
+  if (!parts.length) return;
+  const [byStep, means] = [report.viewer.byStep, report.viewer.coreMeans].map(decodeMatrix);
+  const crowded = coreNames.length > MAX_LISTED_CORES;
+  const overview = element("div");
+  const table = new SortableTable({
+    noun: "core",
+    sortBy: crowded ? coreColumns().findIndex(({ title }) => title === "Working") : 0,
+    firstRows: crowded ? WORST_HOSTS : MAX_LISTED_CORES,
+    isSelected: (row) => hosts.length > 1 && row.host === selectedHost.value,
+  });
+  const draw = () => {
+    const step = selectedStep.value;
+    const rows = step === ALL_STEPS ? coreRows(means, 0) : coreRows(byStep, step * coreNames.length);
+    const scale = largest(rows.map((row) => row.total));
+    fill(overview, crowded && coreChart(rows, scale));
+    table.show(coreColumns(scale), rows);
+  };
+  fill(
+    section,
+    heading("Pod viewer", "Where the step goes on each core.", stepControls()),
+    element("div.legend", null, parts.map((_, part) => element("span", null, partSwatch(part), partName(part)))),
+    overview,
+    table.node,
+    stepsLeftOut > 0 && caption(`The selector has ${formatCount(steps.length)} steps, the most uneven of each stretch, `,
+      `and leaves out ${formatCount(stepsLeftOut)}. The mean covers them all, and so does pod_viewer.json.`),
+  );
+  selectedStep.follow(draw);
+  selectedHost.follow(draw);
+}
