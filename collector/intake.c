@@ -40,7 +40,7 @@ static bool can_pull(const Trace *trace, int64_t now)
         transfer->requested - transfer->written >=
             CHUNKS_PER_TRANSFER * collector->config.chunk_bytes)
         return false;
-    if (trace->record->status != TRACE_STATUS(SUMMARIZED))
+    if (trace->record->status != TRACE_STATUS(SUMMARIZED) || trace->host->draining)
         return true;
     return now >= trace->host->quiet_until && (run->manifest->merge != RUN_STATE(CAPTURING) ||
                                                now >= run->window_ends + ANSWER_HEAD_START);

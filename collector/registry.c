@@ -129,6 +129,7 @@ static void remember(Host *host, const Podprof__WorkerStatus *status)
     host->spool_id = status->spool_id;
     host->generation = status->generation;
     host->sequence = status->sequence;
+    host->draining = status->draining;
     host->left = status->leaving;
 }
 

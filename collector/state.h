@@ -20,7 +20,7 @@ typedef struct {
     PeerId peer; /* 0 once the connection is known to be gone */
     int64_t spool_id, generation, sequence;
     int64_t heard_at;
-    bool left;
+    bool draining, left;
     int64_t challenged_at; /* when another worker claimed this name, or 0 */
     int64_t quiet_until;   /* uploads would disturb its clock probes and its window */
     unsigned users;        /* captures and traces that point here */

@@ -1,12 +1,12 @@
 #include "worker/daemon.h"
 
-#include <malloc.h>
 #include <signal.h>
 
 #include "common/log.h"
 #include "common/net/link.h"
 #include "common/text.h"
 #include "common/vec.h"
+#include "worker/memory.h"
 #include "worker/producer.h"
 
 typedef struct {
@@ -118,9 +118,8 @@ static void on_wake(EVENT_ARGUMENTS, void *context)
     bool has_work = worker_traces_owed(daemon->worker) > 0;
     if (daemon->drain_deadline != NEVER && (!has_work || now >= daemon->drain_deadline))
         event_base_loopbreak(daemon->loop);
-    /* The training job has a better use for the buffers of an upload that is over. */
     if (daemon->had_work && !has_work)
-        malloc_trim(0);
+        memory_give_back();
     daemon->had_work = has_work;
     loop_set_timer(daemon->wake, MIN(next, daemon->drain_deadline) - now);
 }

@@ -201,6 +201,7 @@ void worker_drain(Worker *worker)
     Podprof__Stop stop = PODPROF__STOP__INIT;
     stop.capture_id = worker->capture.id;
     worker->draining = true;
+    worker->next_status = 0;
     recording_stop(worker, &stop);
 }
 

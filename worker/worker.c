@@ -92,6 +92,7 @@ static void send_status(Worker *worker, bool leaving)
     status.clock_offset_ns = clock_range_offset(clock);
     status.clock_bound_ns = clock_range_bound(clock);
     status.spool_bytes = outbox_bytes(worker);
+    status.draining = worker->draining;
     status.leaving = leaving;
     status.targets = targets;
     status.reports = reports;

@@ -1,0 +1,92 @@
+"""Captures from 128 and from 1,024 real workers with keys on, whose targets replay recorded traces.
+
+Usage: ./dev bench scale [FEW MANY]
+"""
+
+import pathlib
+import statistics
+import sys
+import tempfile
+import time
+
+import podprof
+from pod import Pod, statuses
+
+TRACES = sorted((podprof.RECORDED / "tf219-4rank-tfdata-slow2").glob("*.xplane.pb"))
+PORTS_PER_TARGET_PROCESS = 128
+CAPTURES = 3
+IDLE_S = 20
+
+
+def cpu_seconds(process):
+    """Of all its threads, past and present, without its children."""
+    process_clock = (~process.pid << 3) | 2  # as clock_getcpuclockid() makes it
+    return time.clock_gettime(process_clock)
+
+
+def megabytes(process, counter):
+    lines = pathlib.Path(f"/proc/{process.pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(counter)) * 1024 / 1e6
+
+
+def start_pod(pod, count):
+    pod.start_collector()
+    addresses = []
+    for first in range(0, count, PORTS_PER_TARGET_PROCESS):
+        ports = min(PORTS_PER_TARGET_PROCESS, count - first)
+        addresses += pod.start_targets(count=ports, traces=TRACES).addresses
+    for i, address in enumerate(addresses):
+        pod.start_worker(f"node{i}", address)
+    pod.wait_for_hosts(count)
+
+
+def capture(pod, count):
+    """Gives the collector's CPU seconds, and the seconds that passed."""
+    cpu, began = cpu_seconds(pod.collector), time.monotonic()
+    receipt = pod.capture("--expect", count, duration="1s")
+    spent = cpu_seconds(pod.collector) - cpu, time.monotonic() - began
+    assert statuses(receipt) == {f"node{i}": "stored" for i in range(count)}
+    sent = [trace.read_bytes() for trace in TRACES]
+    for i in range(count):
+        stored = pod.run_dir(receipt["run"]) / f"node{i}.xplane.pb"
+        assert stored.read_bytes() == sent[i % PORTS_PER_TARGET_PROCESS % len(sent)]
+    podprof.wait_for(lambda: not pod.spooled(), "empty spools")
+    return spent
+
+
+def idle_workers(pod):
+    """The largest resident size and the largest share of a core."""
+    workers = list(pod.workers.values())
+    before = [cpu_seconds(worker) for worker in workers]
+    time.sleep(IDLE_S)
+    busiest = max(cpu_seconds(worker) - cpu for worker, cpu in zip(workers, before, strict=True))
+    private = max(megabytes(worker, "RssAnon") for worker in workers)
+    print(f"an idle worker has at most {private:.1f} MB that is not shared code")
+    return max(megabytes(worker, "VmRSS") for worker in workers), 100 * busiest / IDLE_S
+
+
+def measure(count, with_idle):
+    with tempfile.TemporaryDirectory() as directory, Pod(directory, keys=True) as pod:
+        start_pod(pod, count)
+        cpu, seconds = zip(*(capture(pod, count) for _ in range(CAPTURES)), strict=True)
+        per_host, peak = 1e3 * statistics.median(cpu) / count, megabytes(pod.collector, "VmHWM")
+        print(
+            f"{count} hosts: all arrived {CAPTURES} times, in {statistics.median(seconds):.1f} s; "
+            f"the collector took {per_host:.2f} ms of CPU a host and at most {peak:.0f} MB",
+            flush=True,
+        )
+        return per_host, peak, idle_workers(pod) if with_idle else None
+
+
+few, many = map(int, sys.argv[1:] or [128, 1024])
+few_cpu, _, _ = measure(few, with_idle=False)
+many_cpu, peak, (idle_size, idle_cpu) = measure(many, with_idle=True)
+figures = [
+    ("the collector's peak memory, MB", peak, 256),
+    (f"its CPU a host at {many}, over that at {few}", many_cpu / few_cpu, 1.5),
+    ("the largest idle worker after the captures, resident MB", idle_size, 10),
+    ("the busiest idle worker, % of a core", idle_cpu, 0.1),
+]
+for name, figure, target in figures:
+    print(f"{name}: {figure:.3g} (target: under {target})")
+sys.exit(any(figure >= target for _, figure, target in figures))
