@@ -91,6 +91,8 @@ static void describe(Viewer *viewer, const Plane *plane, const Event *event, Sli
         else if (arg->key == STAT_STEP_NUM && arg->kind != XSTAT_STRING)
             slice->name = arena_printf(trace->arena, "%s %" PRId64, type->name, (int64_t)arg->bits);
     }
+    if (!*slice->name)
+        slice->name = "(unnamed)";
     slice->args = viewer->args.at;
     slice->arg_count = viewer->args.count;
 }
@@ -98,6 +100,8 @@ static void describe(Viewer *viewer, const Plane *plane, const Event *event, Sli
 static void write_line(Viewer *viewer, const Plane *plane, const Line *line)
 {
     LineTracks tracks = {.name = *line->display_name ? line->display_name : line->name};
+    if (!*tracks.name)
+        tracks.name = arena_printf(viewer->trace->arena, "Thread %" PRId64, line->id);
     LINE_EACH(event, viewer->trace, line) {
         int64_t start_ps = event->start_ps + viewer->source->shift_ps;
         int64_t end_ps = start_ps + event->duration_ps;

@@ -27,17 +27,27 @@ def with_signed_ids(data):
     return data
 
 
+def with_current_op_stat(data):
+    """The references no longer know "level 0". An unknown field keeps the message's length."""
+    return data.replace(field(2, "level 0"), field(2, "tf_op") + field(15, 0))
+
+
+# The same trace, spelled so that it does not trigger a fault of the reference.
+REWRITES = {
+    "tf_data_bottleneck_analysis": with_signed_ids,
+    "tensorflow_stats": with_current_op_stat,
+}
+
+
 @functools.cache
 def answer(tool, files):
     packages = importlib.metadata.distributions()
     old = any("tensorflow" in p.name and p.version.startswith("2.11.") for p in packages)
     paths = [pathlib.Path(file) for file in files]
-    if tool != "tf_data_bottleneck_analysis":
-        return oracle.answer(tool, paths, group=old)
     with tempfile.TemporaryDirectory() as scratch:
         copies = [pathlib.Path(scratch, path.name) for path in paths]
         for path, copy in zip(paths, copies, strict=True):
-            copy.write_bytes(with_signed_ids(path.read_bytes()))
+            copy.write_bytes(REWRITES.get(tool, bytes)(path.read_bytes()))
         return oracle.answer(tool, copies, group=old)
 
 

@@ -31,11 +31,11 @@ def test_a_synthetic_run_of_four_hosts(kind, tmp_path):
 
 def test_overlaps_deep_nests_and_slivers(tmp_path):
     space = Space()
-    overlaps, nests, slivers = (space.plane("/host:CPU").line(i, "thread") for i in range(3))
+    overlaps, nests, slivers = (space.plane("/host:CPU").line(i) for i in range(3))
     for i in range(700):
         overlaps.add("overlap", i * 1000, (i + 100) * 1000)
         nests.add("nest", i * 1000, (2000 - i) * 1000)
-        slivers.add("sliver", i * 370, i * 370 + i % 5 * 300)
+        slivers.add("" if i % 2 else "sliver", i * 370, i * 370 + i % 5 * 300)
     assert_imports(space.write(tmp_path / "odd.xplane.pb"))
 
 

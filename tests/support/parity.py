@@ -78,7 +78,7 @@ def tpu_steps(answer):
     return by_position(answer["step_details"], columns)
 
 
-def ops(side, rates=False):
+def ops(side, rates=False, limit=LISTED_OPS):
     def figure(answer):
         if isinstance(answer, list):  # XProf's tables
             rows, name = answer[0]["rows"], "operation"
@@ -89,14 +89,14 @@ def ops(side, rates=False):
         if rates:
             columns += " measured_flop_rate measured_memory_bw operational_intensity"
         rows = [row for row in rows if row["host_or_device"] == side]
-        return {row[name]: pick(row, columns) for row in rows[:LISTED_OPS]}
+        return {row[name]: pick(row, columns) for row in rows[:limit]}
 
     return figure
 
 
 def host_op_totals(answer):
     """Copies under CUPTI's names are ops only to podprof, which moves self times and IDLE."""
-    rows = ops("Host")(answer).items()
+    rows = ops("Host", limit=None)(answer).items()
     return {name: row[:2] for name, row in rows if not re.fullmatch(r"IDLE|Memcpy.2.", name)}
 
 
