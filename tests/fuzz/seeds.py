@@ -1,0 +1,32 @@
+"""Writes the fuzzers' first inputs into DIR/NAME, from the fixtures and from synthetic traces."""
+
+import pathlib
+import shutil
+import sys
+
+from podprof import FIXTURES, run
+from synthetic import KINDS, Pod
+
+LARGEST_SEED = 64 << 10
+
+
+def main(root):
+    shutil.rmtree(root, ignore_errors=True)
+    xspace, summary, hlo = (root / name for name in ("xspace", "summary", "hlo"))
+    for folder in xspace, summary, hlo:
+        folder.mkdir(parents=True)
+    for path in sorted(FIXTURES.rglob("*.xplane.*")):
+        if path.stat().st_size <= LARGEST_SEED and not path.name.startswith(("rank1", "rank2")):
+            shutil.copyfile(path, xspace / f"{path.parent.name}-{path.name}")
+    for kind in KINDS:
+        Pod(kind, hosts=1, steps=3, ops=2).space(0).write(xspace / f"{kind}.xplane.pb")
+
+    for trace in sorted(xspace.glob("*.xplane.pb")):
+        run("summarize", trace, "--out", summary / trace.name)
+    for trace in FIXTURES / "hlo/sampler.xplane.pb", *FIXTURES.glob("recorded/single/*-xla.*"):
+        run("tool", "hlo_proto", trace, "--out", hlo)
+    run("tool", "hlo_proto", FIXTURES / "recorded/jax-3rank-shardmap-slow0", "--out", hlo)
+
+
+if __name__ == "__main__":
+    main(pathlib.Path(sys.argv[1]))
