@@ -2,12 +2,14 @@
 
 import pathlib
 import shutil
+import subprocess
 import sys
 
 from podprof import FIXTURES, run
 from synthetic import KINDS, Pod
 
 LARGEST_SEED = 64 << 10
+SUMMARY_HEADER_BYTES = 8
 
 
 def main(root):
@@ -22,10 +24,14 @@ def main(root):
         Pod(kind, hosts=1, steps=3, ops=2).space(0).write(xspace / f"{kind}.xplane.pb")
 
     for trace in sorted(xspace.glob("*.xplane.pb")):
-        run("summarize", trace, "--out", summary / trace.name)
+        file = summary / f"{trace.name}.summary"
+        run("summarize", trace, "--out", file)
+        frame = file.read_bytes()[SUMMARY_HEADER_BYTES:]
+        file.write_bytes(subprocess.check_output(["zstd", "--decompress"], input=frame))
     for trace in FIXTURES / "hlo/sampler.xplane.pb", *FIXTURES.glob("recorded/single/*-xla.*"):
         run("tool", "hlo_proto", trace, "--out", hlo)
     run("tool", "hlo_proto", FIXTURES / "recorded/jax-3rank-shardmap-slow0", "--out", hlo)
+    shutil.copy(FIXTURES / "hlo/tf23.hlo_proto.pb", hlo)
 
 
 if __name__ == "__main__":

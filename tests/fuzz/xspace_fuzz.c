@@ -1,0 +1,14 @@
+/* A trace through the map step. Whatever summary comes out must be one that the reduce accepts. */
+#include "merge/summary/summary.h"
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) trace = g_bytes_new_static(data, size);
+    g_autoptr(GBytes) summary = summarize(trace, &error);
+    g_assert(!summary != !error);
+    g_autoptr(Arena) arena = arena_new();
+    g_assert(!summary || summary_decode(arena, summary, NULL));
+    return 0;
+}
