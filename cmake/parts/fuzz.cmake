@@ -10,7 +10,9 @@ if(PODPROF_FUZZ)
     # Only the layers that it includes, as each costs build time.
     file(STRINGS ${source} layers REGEX "^#include \"(merge|worker|collector)/")
     list(TRANSFORM layers REPLACE "^#include \"([a-z]+)/.*" "\\1")
-    target_link_libraries(${name} PRIVATE ${layers} proto)
+    list(REMOVE_DUPLICATES layers)
+    # Whole, so that the table of tools is full.
+    target_link_libraries(${name} PRIVATE -Wl,--whole-archive ${layers} -Wl,--no-whole-archive proto)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
     add_dependencies(fuzzers ${name})
   endforeach()

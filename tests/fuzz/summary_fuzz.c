@@ -53,7 +53,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(GBytes) as_file = g_bytes_new_static(data, size);
     summary_decode(arena, as_file, NULL);
 
-    const Podprof__Summary *summary = message_unpack(arena, &podprof__summary__descriptor, data, size);
+    const Podprof__Summary *summary =
+        message_unpack(arena, &podprof__summary__descriptor, data, size);
     g_autoptr(GBytes) encoded = summary ? summary_encode(summary) : NULL;
     if (encoded)
         reduce(arena, encoded);

@@ -81,8 +81,11 @@ def compare_profiles(ours, theirs):
             assert metrics["raw_time"] == close(node["metrics"]["raw_time"]), path
             assert flops_outside_libraries(mine[path]) == close(flops_outside_libraries(node)), path
             if on_tpu and "raw_flops" in metrics:
-                for figure in "flops", "bf16_flops", "bandwidth_utils", "raw_bytes_accessed_array":
+                for figure in "bf16_flops", "bandwidth_utils", "raw_bytes_accessed_array":
                     assert metrics[figure] == close(node["metrics"][figure]), (path, figure)
+                # At the root XProf leaves idle time out of the rate, so its children do not add up.
+                parts = node["children"] if len(path) == 1 else [node]
+                assert metrics["flops"] == close(sum(p["metrics"]["flops"] for p in parts)), path
 
 
 @pytest.mark.parametrize("trace", PUBLIC)
@@ -93,8 +96,10 @@ def test_op_profile(trace):
 @pytest.mark.parametrize("trace", [RECORDED[0], *RECORDED[-2:]])
 def test_gpu_flops_of_recorded_programs(trace, tmp_path):
     """Each fusion and dot of a program compiled for CPUs, made to run on a GPU."""
-    proto = run("tool", "graph_viewer", trace, "--format", "pb", text=False).stdout
-    entry = run("tool", "graph_viewer", trace).stdout.partition("ENTRY")[2]
+    largest = max(tool("hlo_proto", trace)["modules"], key=lambda m: m["instructionCount"])
+    command = "tool", "graph_viewer", trace, *options(module_name=largest["name"])
+    proto = run(*command, "--format", "pb", text=False).stdout
+    entry = run(*command).stdout.partition("ENTRY")[2]
     ops = re.findall(r"(\S+) = \S+ (?:fusion|dot|convolution|reduce|add|multiply)\(", entry)
     assert len(ops) > 5
     kernels = [(op, op, 10**6 * length) for length, op in enumerate(ops, 1)]
