@@ -5,8 +5,8 @@
 
 #include "merge/hlo/module.h"
 
-/* More than this is unreadable, and takes Graphviz minutes. What is left out is counted. */
-enum { HLO_DOT_MAX_NODES = 300 };
+/* More than this is unreadable, and slow to lay out. What is left out is counted. */
+enum { HLO_DOT_MAX_NODES = 150 };
 
 typedef struct {
     double self_ps; /* over all devices */

@@ -2,6 +2,7 @@
 #include "merge/trace/trace.h"
 
 #include "common/file.h"
+#include "merge/trace/modules.h"
 #include "merge/trace/refusal.h"
 #include "merge/trace/riegeli.h"
 #include "merge/trace/stats.h"
@@ -212,18 +213,6 @@ static int64_t latest_end_ps(const Trace *trace)
     return latest;
 }
 
-static void find_modules(Trace *trace, const Plane *plane)
-{
-    for (uint32_t i = plane->first_type; i < plane->end_type; i++) {
-        const EventType *type = &trace->types.at[i];
-        Stat proto = stat_find(type_stats(plane, type), "Hlo Proto");
-        Stat program = stat_find(type_stats(plane, type), "program_id");
-        if (proto.kind == XSTAT_BYTES)
-            VEC_PUSH(&trace->modules,
-                     (TraceModule){program.kind ? program.bits : type->id, type->name, proto.text});
-    }
-}
-
 static bool load(Trace *trace, GError **error)
 {
     uint64_t event_count = 0;
@@ -245,7 +234,7 @@ static bool load(Trace *trace, GError **error)
                 return fail(error, "%s", refusal_cause(trace->bytes));
         }
         if (g_str_equal(plane->name, "/host:metadata"))
-            find_modules(trace, plane);
+            trace_find_modules(trace, plane);
     }
     if (!trace->window_ps)
         trace->window_ps = latest_end_ps(trace);

@@ -171,7 +171,7 @@ def test_a_long_chain_needs_no_recursion(tmp_path):
     trace = write(tmp_path, chain("f", *["tanh"] * 20_000, first_id=7 << 32))
     assert "ROOT tanh.20000 = " in run("tool", "graph_viewer", trace).stdout
     graph = run("tool", "graph_viewer", trace, *options(graph_width=10**6)).stdout
-    assert len(labels(graph)) == 300
+    assert len(labels(graph)) == 150
     assert "(1 operand not shown)" in graph
 
 
