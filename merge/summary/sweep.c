@@ -61,15 +61,9 @@ static TimeKind host_time_kind(const Summarizer *summarizer, const Event *event)
 static void add_to_overlapped_steps(const Sweep *sweep, Work *host, Span span)
 {
     const Group *groups = sweep->summarizer->grouping->groups.at;
-    size_t low = 0, high = sweep->groups;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (groups[middle].start_ps <= span.start_ps)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (size_t i = low ? low - 1 : 0; i < sweep->groups && groups[i].start_ps < span.end_ps; i++) {
+    size_t begun = groups_begun_by(sweep->summarizer->grouping, span.start_ps);
+    for (size_t i = begun ? begun - 1 : 0; i < sweep->groups && groups[i].start_ps < span.end_ps;
+         i++) {
         if (groups[i].end_ps > span.start_ps)
             add_slice(&host[i], span, TIME_COLLECTIVE);
     }

@@ -110,7 +110,7 @@ static void measure_core(Summarizer *summarizer, const CoreSource *core, const E
             op->event->group = group;
             step->category_ps[category_of[op->event->type]] += op->self_ps;
         }
-        total_by_kind(core->out, step, host_input_ps[group]);
+        total_by_kind(core->out, step, core->out->is_sparse_core ? 0 : host_input_ps[group]);
     }
 }
 

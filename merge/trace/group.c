@@ -97,6 +97,46 @@ static void mark_eager_line(Grouping *grouping, const Plane *plane, const Line *
     }
 }
 
+size_t groups_begun_by(const Grouping *grouping, int64_t time_ps)
+{
+    size_t low = 0, high = grouping->groups.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (grouping->groups.at[middle].start_ps <= time_ps)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* ROCm records a thread's launches on a line of their own, where nothing contains them. */
+static void group_stray_launches(Grouping *grouping, const Line *line)
+{
+    for (uint32_t i = line->first; i < line->end; i = grouping->trace->events[i].after) {
+        const Event *event = &grouping->trace->events[i];
+        if (!(event->flags & EVENT_CORRELATED) || event->group != GROUP_NONE)
+            continue;
+        size_t begun = groups_begun_by(grouping, event->start_ps);
+        if (begun && event->start_ps < grouping->groups.at[begun - 1].end_ps)
+            group_spread(grouping, i, begun - 1);
+    }
+}
+
+static void group_on_host(Grouping *grouping)
+{
+    if (grouping->trace->grouped && group_by_recorded_ids(grouping))
+        return;
+    if (!group_by_markers(grouping) && !group_by_inference(grouping))
+        return;
+    VEC_EACH(plane, &grouping->trace->planes) {
+        VEC_EACH(line, &plane->lines) {
+            if (plane->kind == PLANE_HOST && !line_is_tf_data(line))
+                group_stray_launches(grouping, line);
+        }
+    }
+}
+
 Grouping *trace_group(Trace *trace)
 {
     Grouping *grouping = g_new0(Grouping, 1);
@@ -108,8 +148,7 @@ Grouping *trace_group(Trace *trace)
         VEC_EACH(line, &plane->lines)
             mark_eager_line(grouping, plane, line);
     }
-    if (!(trace->grouped && group_by_recorded_ids(grouping)) && !group_by_markers(grouping))
-        group_by_inference(grouping);
+    group_on_host(grouping);
     group_tpu_steps(grouping);
     return grouping;
 }

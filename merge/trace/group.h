@@ -60,6 +60,9 @@ Grouping *trace_group(Trace *trace);
 void grouping_free(Grouping *grouping);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grouping, grouping_free)
 
+/* How many groups had begun on the host by then. */
+size_t groups_begun_by(const Grouping *grouping, int64_t time_ps);
+
 static inline const TypeInfo *event_info(const Grouping *grouping, const Event *event)
 {
     return &grouping->types[event->type];

@@ -129,6 +129,20 @@ static void group_by_device(Grouping *grouping, const Plane *lead_plane)
     VEC_FREE(&lead);
 }
 
+/* The host does not launch a SparseCore's work: a TensorCore does, during one of its steps. */
+static void group_offloaded_work(Trace *trace, const Plane *lead, const Plane *sparse_core)
+{
+    const Line *steps = tpu_marker_line(lead);
+    const Event *step = trace->events + steps->first, *last = trace->events + steps->end - 1;
+    LINE_EACH(marker, trace, tpu_marker_line(sparse_core)) {
+        while (step != last && event_end_ps(step) <= marker->start_ps)
+            step++;
+        if (marker->group == GROUP_NONE && step->start_ps < event_end_ps(marker) &&
+            marker->start_ps < event_end_ps(step))
+            marker->group = step->group;
+    }
+}
+
 void group_tpu_steps(Grouping *grouping)
 {
     const Plane *lead = NULL;
@@ -143,4 +157,8 @@ void group_tpu_steps(Grouping *grouping)
     /* The device's own rhythm is better evidence than what was inferred on the host. */
     if (lead && (!linked || grouping->inferred_from))
         group_by_device(grouping, lead);
+    VEC_EACH(plane, &grouping->trace->planes) {
+        if (lead && plane->kind == PLANE_SPARSE_CORE && tpu_marker_line(plane))
+            group_offloaded_work(grouping->trace, lead, plane);
+    }
 }

@@ -74,6 +74,13 @@ def test_a_slow_kernel_is_one_row_that_names_its_host(tmp_path):
         assert (spread["medianUs"], spread["slowestUs"]) == approx((700, 1600))
 
 
+def test_sparse_cores_have_their_own_columns(tmp_path):
+    pod = Pod("tpu", sparse_cores=2)
+    step = tool("input_pipeline_analyzer", *pod.write(tmp_path))["stepDetails"][0]
+    assert (step["scStepTimeMs"], step["scComputeTimeMs"]) == approx((0.5, 0.249))
+    assert step["allReduceComputeTimeMs"] == approx(0.4)
+
+
 def test_the_pods_highest_memory_peak_is_named(tmp_path):
     paths = Pod(hosts=3, memory=True).write(tmp_path) + [
         RECORDED / "single/jax-no-annotation.xplane.pb"

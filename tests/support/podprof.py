@@ -44,3 +44,9 @@ def wait_for(condition, what, timeout=60):
 def venv_python(name):
     """The interpreter that has tests/requirements/NAME.txt."""
     return subprocess.check_output([ROOT / "dev", "venv", name], text=True).strip()
+
+
+def merge(out, *args, code=0):
+    """Merges into `out`, and returns the JSON results by name."""
+    run("merge", *args, "--out", out, code=code)
+    return {path.stem: json.loads(path.read_text()) for path in out.glob("*.json")}

@@ -1,0 +1,114 @@
+"""One trace's steps: the sweep, markers, and inference."""
+
+import pytest
+from podprof import RECORDED, merge
+from synthetic import US, Pod
+from xspace import Space
+
+DEVICE, COLLECTIVES, HOST, INPUT, OTHER = "1", "3", "4", "6", "9"
+
+
+@pytest.fixture
+def results_of(tmp_path):
+    def merged(source):
+        if isinstance(source, Space):
+            (tmp_path / "host.xplane.pb").write_bytes(source.encode())
+            source = tmp_path / "host.xplane.pb"
+        paths = source.write(tmp_path) if isinstance(source, Pod) else [source]
+        return merge(tmp_path / "out", *paths)
+
+    return merged
+
+
+def records(results):
+    steps = results["pod_viewer"]["podStatsSequence"]["podStatsMap"]
+    assert steps
+    return [record for step in steps for record in step["podStatsPerCore"].values()]
+
+
+def columns(record):
+    return {column: us for column, us in record["stepBreakdownUs"].items() if us}
+
+
+def host_trace(*events):
+    """Events are (name, start, end, stats), in microseconds, on one thread."""
+    space = Space()
+    line = space.plane("/host:CPU").line(1, "python")
+    for name, start, end, stats in events:
+        line.add(name, start * US, end * US, **stats)
+    return space
+
+
+def test_each_moment_goes_to_the_highest_kind_and_instants_take_no_time(results_of):
+    space = host_trace(
+        ("train", 0, 1000, {"_r": 1, "step_num": 7}),
+        ("instant", 100, 100, {}),
+        ("outer", 200, 700, {}),
+        ("IteratorGetNext", 250, 350, {}),
+        ("sum:CollectiveReduceV2", 400, 650, {"instance_key": 1}),
+    )
+    (record,) = records(results_of(space))
+    assert columns(record) == {HOST: 150, INPUT: 100, COLLECTIVES: 250, OTHER: 500}
+    assert (record["stepNum"], record["bottleneck"]) == (7, "All others")
+
+
+def test_a_step_without_work_is_left_out_and_counted(results_of):
+    results = results_of(
+        host_trace(
+            ("train", 0, 100, {"_r": 1, "step_num": 1}),
+            ("train", 200, 300, {"_r": 1, "step_num": 2}),
+            ("matmul:MatMul", 210, 220, {}),
+        )
+    )
+    assert [record["stepNum"] for record in records(results)] == [2]
+    assert "host: 1 incomplete step left out" in results["pod_viewer"]["diagnostics"]["info"]
+
+
+def test_markers_win_over_a_loop_inside_the_function(results_of):
+    verdict = results_of(RECORDED / "single/tf219-graph-loop.xplane.pb")["verdict"]
+    assert (verdict["steps"], verdict["steps_inferred"]) == (3, False)
+
+
+@pytest.mark.parametrize("name", ["jax-no-annotation", "tf219-keras3-slow-map"])
+def test_ten_unmarked_launches_give_nine_inferred_steps(results_of, name):
+    results = results_of(RECORDED / f"single/{name}.xplane.pb")
+    assert (results["verdict"]["steps"], results["verdict"]["steps_inferred"]) == (9, True)
+    assert "inferred from" in results["pod_viewer"]["diagnostics"]["info"][0]
+
+
+def test_bursts_of_small_programs_are_not_taken_for_steps(results_of):
+    events = []
+    for start in range(0, 10_000, 1000):
+        events += [("PjitFunction(add)", start + i * 10, start + i * 10 + 9, {}) for i in range(20)]
+        events.append(("PjitFunction(update)", start + 300, start + 400, {}))
+    assert [r["totalDurationUs"] for r in records(results_of(host_trace(*events)))] == [1000] * 9
+
+
+def test_iterations_of_a_loop_that_fetches_input_are_steps(results_of):
+    events = []
+    for i in range(6):
+        stats = {"id": 5, "iter_num": i}
+        events.append(("ExecutorState::Process", i * 100, i * 100 + 80, stats))
+        events.append(("IteratorGetNextOp::DoCompute", i * 100 + 10, i * 100 + 30, stats))
+    steps = records(results_of(host_trace(*events)))
+    assert [columns(step) for step in steps] == [{HOST: 60, INPUT: 20, OTHER: 20}] * 5
+
+
+def test_launches_on_a_line_of_their_own_lead_to_their_kernels(results_of):
+    space = Space()
+    host, stream = space.plane("/host:CPU"), space.plane("/device:GPU:0").line(1, "Stream")
+    host.line(1, "python").add("train", 0, 1000 * US, _r=1, step_num=1)
+    host.line(2, "Host Threads/7").add("hipModuleLaunchKernel", 10 * US, 20 * US, correlation_id=3)
+    stream.add("gemm.kd", 100 * US, 700 * US, correlation_id=3)
+    (record,) = records(results_of(space))
+    assert columns(record)[DEVICE] == 600
+
+
+@pytest.mark.parametrize("kind", ["tf-gpu", "jax-gpu", "tpu"])
+def test_accelerators_have_real_columns(results_of, kind):
+    for record in records(results_of(Pod(kind, input_us=500))):
+        times = columns(record)
+        assert record["bottleneck"] == "Device compute"
+        assert times[COLLECTIVES] >= 400
+        assert sum(times.values()) == pytest.approx(record["totalDurationUs"])
+        assert kind == "jax-gpu" or times[INPUT] >= 500
