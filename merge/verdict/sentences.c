@@ -51,6 +51,9 @@ static char *say_straggler(const Podprof__Finding *finding, const char *cost, Ar
 {
     const Podprof__Evidence *evidence = finding->evidence;
     char *who = say_names(finding->traces, finding->n_traces, arena);
+    if (finding->n_nodes)
+        who = arena_printf(arena, "%s on %s", who,
+                           say_names(finding->nodes, finding->n_nodes, arena));
     if (finding->pattern == PODPROF__FINDING__PATTERN__MOVING)
         return arena_printf(arena,
                             "A delay moves from host to host (%s) and slows the job by %s. %s", who,

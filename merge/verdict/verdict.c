@@ -43,16 +43,23 @@ static void describe_steps(Court *court)
     const Pod *pod = court->pod;
     g_autofree double *paces = g_new(double, pod->cores.count + 1);
     size_t count = 0;
+    bool runs_ahead = false;
     VEC_EACH(core, &pod->cores) {
         const Podprof__Profile *profile = pod->traces.at[core->trace].profile;
         if (!core->data->n_steps || core->data->is_sparse_core)
             continue;
         paces[count++] = pace_ps(core->data, profile);
+        runs_ahead |= core->data->async_dispatch;
         court->out->steps = MAX(court->out->steps, profile->n_steps);
         court->out->steps_inferred |=
             profile->step_source == PODPROF__PROFILE__STEP_SOURCE__INFERRED;
     }
-    court->out->step_time_ms = median_in_place(paces, count) / PS_PER_MS;
+    /* A host that runs ahead marks steps faster than they happen; their collectives tell the truth.
+     */
+    bool paced_by_collectives = court->rounds.have_collectives && court->rounds.are_steps &&
+                                court->rounds.period > 0 && runs_ahead;
+    court->out->step_time_ms =
+        (paced_by_collectives ? court->rounds.period : median_in_place(paces, count)) / PS_PER_MS;
     court->out->steps_paired_by = (char *)pairing_name(pod->step_pairing);
 }
 
@@ -103,7 +110,7 @@ static char *obstacle(const Court *court)
     if (!pod->steps.count && !court->rounds.have_collectives)
         return "there are no steps or collectives to compare";
     return arena_printf(court->arena,
-                        "only %u whole step%s can be compared, and it takes %d; capture for "
+                        "%u whole step%s can be compared, and it takes %d; capture for "
                         "longer, as with --steps 10",
                         most, plural(most), MIN_ROUNDS);
 }
@@ -130,13 +137,17 @@ static void file_finding(Court *court, Podprof__Finding *finding, bool certain)
 static void name_culprits(const Court *court, const Straggler *straggler, Podprof__Finding *finding)
 {
     const Pod *pod = court->pod;
+    g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
     VEC_EACH(core, &pod->cores) {
         if (!straggler->cores[core - pod->cores.at])
             continue;
-        char *trace = pod->traces.at[core->trace].name;
-        if (!finding->n_traces || finding->traces[finding->n_traces - 1] != trace)
-            MESSAGE_APPEND(court->arena, finding, traces, trace);
+        const PodTrace *trace = &pod->traces.at[core->trace];
+        const Podprof__TraceRecord *record = trace->input->record;
+        if (!finding->n_traces || finding->traces[finding->n_traces - 1] != trace->name)
+            MESSAGE_APPEND(court->arena, finding, traces, trace->name);
+        if (record && record->node[0] && g_hash_table_add(nodes, record->node))
+            MESSAGE_APPEND(court->arena, finding, nodes, record->node);
         if (pod->hardware != XPROF__HARDWARE_TYPE__CPU_ONLY &&
             g_hash_table_add(named, core->data->name))
             MESSAGE_APPEND(court->arena, finding, devices, core->data->name);

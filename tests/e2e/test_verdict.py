@@ -1,0 +1,179 @@
+"""The verdict on real jobs with a known slow rank, and on synthetic pods with a planted fault."""
+
+import json
+import os
+import pathlib
+
+import pytest
+from podprof import RECORDED, merge, run
+from synthetic import Pod, Slow
+from xspace import field
+
+SETS = [
+    path.parent
+    for path in sorted(RECORDED.glob("*/capture.json"))
+    if json.loads(path.read_text())["ranks"] > 1
+]
+ACCELERATORS = ["tf-gpu", "jax-gpu", "tpu"]
+
+
+@pytest.fixture
+def judge(tmp_path):
+    def verdict_of(pod, *options):
+        paths = pod.write(tmp_path) if isinstance(pod, Pod) else [pod]
+        return merge(tmp_path / "out", *paths, *options)["verdict"]
+
+    return verdict_of
+
+
+def only_finding(verdict):
+    assert len(verdict["findings"]) == 1, verdict["summary"]
+    return verdict["findings"][0]
+
+
+@pytest.mark.parametrize("directory", SETS, ids=lambda path: path.name)
+def test_recorded_jobs_name_the_slow_rank_and_no_other(judge, directory):
+    truth = json.loads((directory / "capture.json").read_text())
+    verdict = judge(directory)
+    assert verdict["cannot_tell"] == ""
+    if truth["slow_rank"] < 0:
+        assert verdict["findings"] == []
+        return
+    finding = only_finding(verdict)
+    assert finding["kind"] == "straggler"
+    assert [name[-1] for name in finding["traces"]] == [str(truth["slow_rank"])]
+    assert finding["pattern"] == "steady"
+    causes = {"tf-data": "Map", "fit": "untraced host code"}
+    assert finding["cause"] == causes.get(truth["loop"], "load_batch")
+    # With tf.data, prefetching hides part of the delay behind the rest of the step.
+    if truth["loop"] != "tf-data":
+        assert finding["cost_ms_per_step"] == pytest.approx(truth["slow_ms"], abs=2.5)
+
+
+def test_hosts_that_run_ahead_do_not_shorten_the_step_time(judge):
+    assert judge(RECORDED / "jax-3rank-async-slow1")["step_time_ms"] == pytest.approx(50.5, abs=1)
+
+
+def test_a_small_effect_is_an_observation_until_the_bar_is_lowered(judge):
+    healthy = RECORDED / "tf219-2rank-healthy"
+    assert [seen["traces"] for seen in judge(healthy)["observations"]] == [["rank1"]]
+    assert only_finding(judge(healthy, "--min-effect", "5%"))["traces"] == ["rank1"]
+    assert "5%" in run("merge", healthy, "--out", "unused", "--min-effect", "5", code=2).stderr
+
+
+@pytest.mark.parametrize("markers", [True, False])
+@pytest.mark.parametrize("kind", ACCELERATORS)
+def test_one_slow_device_of_many(judge, kind, markers):
+    slow = Slow(host=2, device=5, extra_us=2000)
+    pod = Pod(kind, hosts=4, devices=8, steps=10, jitter=0.02, slow=[slow], markers=markers)
+    finding = only_finding(judge(pod))
+    assert finding["traces"] == ["node02"]
+    assert finding["devices"] == ["TPU:5" if kind == "tpu" else "GPU:5"]
+    assert finding["cause_kind"] == ("op" if kind == "tpu" else "kernel")
+    assert finding["cost_ms_per_step"] == pytest.approx(2, rel=0.1)
+
+
+def test_rccl_kernels_are_collectives(judge):
+    pod = Pod("jax-gpu", hosts=3, vendor="amd", slow=[Slow(host=1, device=0, extra_us=2000)])
+    assert only_finding(judge(pod))["traces"] == ["node01"]
+
+
+@pytest.mark.parametrize("kind", [*ACCELERATORS, "tf-cpu", "jax-cpu"])
+def test_a_noisy_healthy_pod_has_no_finding(judge, kind):
+    verdict = judge(Pod(kind, hosts=16, steps=12, jitter=0.15))
+    assert (verdict["findings"], verdict["cannot_tell"]) == ([], "")
+
+
+@pytest.mark.parametrize("all_reduce", [True, False])
+def test_collectives_over_subgroups(judge, all_reduce):
+    slow = Slow(host=0, device=1, extra_us=2000)
+    pod = Pod("jax-gpu", hosts=3, devices=4, subgroup=8, all_reduce=all_reduce, slow=[slow])
+    finding = only_finding(judge(pod))
+    assert (finding["traces"], finding["devices"]) == (["node00"], ["GPU:1"])
+
+
+def test_without_collectives_work_is_compared(judge):
+    pod = Pod("tf-gpu", hosts=3, all_reduce=False, slow=[Slow(host=1, extra_us=2000)])
+    verdict = judge(pod)
+    assert verdict["collectives"]["matched_launches"] == 0
+    assert only_finding(verdict)["traces"] == ["node01"]
+
+
+@pytest.mark.parametrize(("where", "cause"), [("copy", "copy"), ("input", "tf_data_stage")])
+def test_copies_and_input_as_causes(judge, where, cause):
+    finding = only_finding(judge(Pod(hosts=3, slow=[Slow(host=1, extra_us=3000, where=where)])))
+    assert (finding["traces"], finding["devices"]) == (["node01"], ["GPU:0", "GPU:1"])
+    assert finding["cause_kind"] == cause
+
+
+def test_an_intermittent_delay(judge):
+    slow = Slow(host=3, extra_us=8000, pattern="intermittent")
+    finding = only_finding(judge(Pod(hosts=4, steps=17, jitter=0.02, slow=[slow])))
+    assert (finding["traces"], finding["pattern"]) == (["node03"], "intermittent")
+    assert finding["cost_ms_per_step"] == pytest.approx(2, rel=0.1)
+
+
+def test_one_long_pause_is_only_an_observation(judge):
+    slow = Slow(host=3, extra_us=30000, pattern="intermittent", period=9)
+    verdict = judge(Pod(hosts=4, steps=12, jitter=0.02, slow=[slow]))
+    assert verdict["findings"] == []
+    assert verdict["observations"][0]["traces"] == ["node03"]
+
+
+@pytest.mark.parametrize("hosts", [2, 4])
+def test_a_delay_that_moves(judge, hosts):
+    slow = Slow(host=0, extra_us=3000, pattern="moving")
+    finding = only_finding(judge(Pod(hosts=hosts, steps=13, jitter=0.02, slow=[slow])))
+    assert (finding["pattern"], finding["cause_kind"]) == ("moving", "kernel")
+    assert len(finding["traces"]) == hosts
+    assert finding["cost_ms_per_step"] == pytest.approx(3, rel=0.1)
+
+
+def test_several_stragglers_are_listed_costliest_first(judge):
+    slow = [Slow(host=1, extra_us=2000), Slow(host=4, extra_us=3000, where="input")]
+    findings = judge(Pod(hosts=8, jitter=0.02, slow=slow))["findings"]
+    assert [finding["traces"] for finding in findings] == [["node04"], ["node01"]]
+
+
+def test_findings_about_the_whole_pod(judge):
+    assert only_finding(judge(Pod(hosts=3, input_us=3000)))["kind"] == "input_bound"
+    assert only_finding(judge(Pod(hosts=3, collective_us=9000)))["kind"] == "communication_bound"
+
+
+def test_too_few_steps_cannot_tell(judge):
+    verdict = judge(Pod(hosts=3, steps=3, slow=[Slow(host=1, extra_us=3000)]))
+    assert verdict["findings"] == []
+    assert "capture for longer" in verdict["cannot_tell"]
+
+
+def test_dropped_events_cannot_tell(judge, tmp_path):
+    paths = Pod(hosts=3, slow=[Slow(host=1, extra_us=3000)]).write(tmp_path)
+    paths[2].write_bytes(paths[2].read_bytes() + field(3, "7 activity events were dropped"))
+    verdict = judge(tmp_path)
+    assert verdict["findings"] == []
+    assert "node02 dropped events" in verdict["cannot_tell"]
+
+
+def test_a_host_that_waits_for_a_core_is_called_starved(judge, tmp_path):
+    Pod("jax-cpu", hosts=3, slow=[Slow(host=1, extra_us=3000)]).write_run(tmp_path)
+    path = next(tmp_path.rglob("manifest.json"))
+    manifest = json.loads(path.read_text())
+    for record, wait in zip(manifest["traces"], [0.01, 0.3, 0.02], strict=True):
+        record.update(load={"longest_thread_wait": wait}, node=f"machine-{wait}")
+    path.write_text(json.dumps(manifest))
+    finding = only_finding(judge(path.parents[1]))
+    assert (finding["traces"], finding["cause"]) == (["node01"], "starved of CPU")
+    assert finding["nodes"] == ["machine-0.3"]
+    assert finding["text"].startswith("node01 on machine-0.3 slows")
+
+
+@pytest.mark.skipif("PODPROF_CORPUS" not in os.environ, reason="PODPROF_CORPUS is not set")
+def test_tpu_all_reduces_pair_by_time_and_not_by_their_local_ids(judge):
+    corpus = pathlib.Path(os.environ["PODPROF_CORPUS"])
+    collectives = judge(corpus / "tpu-v6e4-inference-2025")["collectives"]
+    assert (collectives["paired_by"], collectives["matched_launches"]) == ("corrected time", 3)
+    launches = sorted(collectives["most_uneven"], key=lambda launch: launch["end_ms"])
+    for position, launch in enumerate(launches):
+        assert launch["cores"] == 4
+        for side in launch["least_wait"], launch["most_wait"]:
+            assert side["launch_id"] == position + (3 if side["device"] == "TPU:0" else 1)
