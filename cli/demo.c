@@ -15,6 +15,8 @@ enum {
     /* The ranks share this machine's cores, so the fault grows with their number to stand out. */
     DELAY_US = 30000,
     DELAY_US_PER_HOST = 2500,
+    WINDOW_MS = 2000,
+    FEWEST_STEPS = 20,
     NOT_STARTED = 127,
 };
 
@@ -35,6 +37,11 @@ static char *host_name(int rank)
 static int slow_rank(const Demo *demo)
 {
     return demo->hosts / 2;
+}
+
+static int input_delay_us(const Demo *demo)
+{
+ return DELAY_US + DELAY_US_PER_HOST * demo->hosts;
 }
 
 /* Like fork(), but the child cannot outlive us. Ctrl-C reaches it only by way of the demo. */
@@ -64,7 +71,7 @@ G_GNUC_NORETURN static void be_rank(const Demo *demo, const Tree *tree, int rank
         log_error("%s", problem);
     else if (write(port_pipe, &port, sizeof port) == sizeof port)
         trainer_run(tracer, tree, rank,
-                    rank == slow_rank(demo) ? DELAY_US + DELAY_US_PER_HOST * demo->hosts : 0);
+                    rank == slow_rank(demo) ? input_delay_us(demo) : 0);
     _exit(EXIT_FAILED);
 }
 
@@ -158,8 +165,9 @@ static ExitCode run_pod(Demo *demo, const sigset_t *signals, GError **error)
     if (!start_job(demo, error) || !start_daemons(demo, error))
         return EXIT_FAILED;
     g_autofree char *expect = g_strdup_printf("%d", demo->hosts);
+    g_autofree char *duration = g_strdup_printf("%dms", MAX(WINDOW_MS, FEWEST_STEPS * input_delay_us(demo) / 1000));
     const char *capture[] = {"podprof",  "capture", "--collector", demo->endpoint,
-                             "--expect", expect,    NULL};
+                             "--expect", expect, "--duration", duration, NULL};
     return start_command(demo, capture, NULL, error) ? await_capture(demo, signals, error)
                                                      : EXIT_FAILED;
 }
