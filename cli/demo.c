@@ -41,7 +41,7 @@ static int slow_rank(const Demo *demo)
 
 static int input_delay_us(const Demo *demo)
 {
- return DELAY_US + DELAY_US_PER_HOST * demo->hosts;
+    return DELAY_US + DELAY_US_PER_HOST * demo->hosts;
 }
 
 /* Like fork(), but the child cannot outlive us. Ctrl-C reaches it only by way of the demo. */
@@ -70,8 +70,7 @@ G_GNUC_NORETURN static void be_rank(const Demo *demo, const Tree *tree, int rank
     if (!tracer)
         log_error("%s", problem);
     else if (write(port_pipe, &port, sizeof port) == sizeof port)
-        trainer_run(tracer, tree, rank,
-                    rank == slow_rank(demo) ? input_delay_us(demo) : 0);
+        trainer_run(tracer, tree, rank, rank == slow_rank(demo) ? input_delay_us(demo) : 0);
     _exit(EXIT_FAILED);
 }
 
@@ -165,9 +164,11 @@ static ExitCode run_pod(Demo *demo, const sigset_t *signals, GError **error)
     if (!start_job(demo, error) || !start_daemons(demo, error))
         return EXIT_FAILED;
     g_autofree char *expect = g_strdup_printf("%d", demo->hosts);
-    g_autofree char *duration = g_strdup_printf("%dms", MAX(WINDOW_MS, FEWEST_STEPS * input_delay_us(demo) / 1000));
-    const char *capture[] = {"podprof",  "capture", "--collector", demo->endpoint,
-                             "--expect", expect, "--duration", duration, NULL};
+    g_autofree char *duration =
+        g_strdup_printf("%dms", MAX(WINDOW_MS, FEWEST_STEPS * input_delay_us(demo) / 1000));
+    const char *capture[] = {"podprof",      "capture",  "--collector",
+                             demo->endpoint, "--expect", expect,
+                             "--duration",   duration,   NULL};
     return start_command(demo, capture, NULL, error) ? await_capture(demo, signals, error)
                                                      : EXIT_FAILED;
 }
