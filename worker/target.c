@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/file.h"
 #include "common/net/clock.h"
 #include "common/net/grpc_client.h"
 #include "common/net/loop.h"
@@ -179,13 +178,14 @@ static GrpcStatus on_response(const uint8_t *data, size_t size, bool last, void 
 static void keep_trace(TargetCall *call)
 {
     const char *source = call->response.trace_size ? call->inline_path : call->box.trace;
-    g_autoptr(GError) error = NULL;
     struct stat status;
     if (lstat(source, &status) != 0 || !S_ISREG(status.st_mode))
         finish_unwritten(
             call, arena_printf(call->arena, "what it wrote did not appear in %s", call->box.root));
-    else if (!file_commit(source, call->path, &error))
-        finish_unwritten(call, error->message);
+    else if (access(source, R_OK) != 0)
+        finish_unwritten(call, "the job's umask hides what it writes from the worker");
+    else if (rename(source, call->path) != 0)
+        finish_unwritten(call, g_strerror(errno));
     else
         finish(call, TARGET_OK, "was captured");
 }

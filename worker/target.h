@@ -40,8 +40,9 @@ typedef struct {
     int64_t duration_ms;
     /* KEY=VALUE strings as proto/profile_options.h reads them; NULL-terminated, or NULL. */
     const char *const *options;
-    /* Where the trace goes; it appears whole, and only for TARGET_OK. TensorFlow writes the file
-     * itself, in a temporary directory beside this path, which it must be able to see. */
+    /* Where the trace goes; it appears whole, and only for TARGET_OK. Syncing it would stall the
+     * loop, and is left to the caller. TensorFlow writes the file itself, in a temporary directory
+     * beside this path, which it must be able to see. */
     const char *path;
     /* How long the target may stay silent after the window before it counts as hung. 0 gives two
      * minutes. A target that also ignores probes for 10 s, if that is sooner, is hung too. */
