@@ -10,9 +10,9 @@ import subprocess
 import synthetic
 import synthetic_formats
 import xspace
-from benchmark import CACHE, progress
+from benchmark import CACHE, JOBS, progress
 from jobs import python_of
-from podprof import BINARY, ROOT, run
+from podprof import BINARY, run
 from synthetic import US, Span
 
 REAL = ("tensorflow", "jax")
@@ -45,28 +45,8 @@ def host_name(index):
     return f"node{index:04}"
 
 
-def read_varint(data, at):
-    value = 0
-    for shift in itertools.count(0, 7):
-        value |= (data[at] & 0x7F) << shift
-        at += 1
-        if data[at - 1] < 0x80:
-            return value, at
-
-
-def planes_of(trace):
-    """Every field of an XSpace has a length, so a tag and a length are all there is to read."""
-    at = 0
-    while at < len(trace):
-        tag, at = read_varint(trace, at)
-        size, at = read_varint(trace, at)
-        if tag >> 3 == PLANE:
-            yield trace[at : at + size]
-        at += size
-
-
 def record(framework, directory):
-    script = ROOT / f"tests/bench/jobs/record_{framework}.py"
+    script = JOBS / f"record_{framework}.py"
     trace = directory / f"{framework}.xplane.pb"
     subprocess.run([python_of(framework), script, trace, str(TRACE_BYTES)], check=True)
 
@@ -86,7 +66,7 @@ def hosts(kind, count):
     """One file per host: the originals in turn, each under a host name of its own."""
 
     def copy(directory):
-        traces = [list(planes_of(path.read_bytes())) for path in originals(kind)]
+        traces = [xspace.decode(path.read_bytes())[PLANE] for path in originals(kind)]
         for index, planes in zip(range(count), itertools.cycle(traces)):
             name = host_name(index)
             trace = xspace.message({PLANE: planes, HOSTNAME: name})

@@ -1,5 +1,7 @@
 """What the benchmarks share: isolation, timing of processes, and tables in Markdown."""
 
+import contextlib
+import json
 import os
 import pathlib
 import statistics
@@ -8,11 +10,14 @@ import sys
 import time
 from typing import NamedTuple
 
+from jobs import python_of
 from podprof import ROOT
 
 CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME", pathlib.Path.home() / ".cache"))
 CACHE /= "podprof/bench"
+JOBS = ROOT / "tests/bench/jobs"
 MB = 1e6
+NAMES = {"tensorflow": "TensorFlow", "jax": "JAX", "gpu": "GPU", "tpu": "TPU"}
 
 
 def isolate():
@@ -28,6 +33,20 @@ def isolate():
 
 def progress(text):
     print(text, file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def server(environment, script):
+    """Starts a script that answers lines of JSON, and yields a function that asks it."""
+    command = [python_of(environment), JOBS / script]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+
+        def ask(**request):
+            process.stdin.write(json.dumps(request, default=str).encode() + b"\n")
+            process.stdin.flush()
+            return json.loads(process.stdout.readline())
+
+        yield ask
 
 
 class Cost(NamedTuple):

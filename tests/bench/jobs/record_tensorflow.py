@@ -43,4 +43,5 @@ def step(number):
         train_step(batches).numpy()
 
 
-recording.main(step, tf.profiler.experimental.Profile)
+if __name__ == "__main__":
+    recording.main(step, tf.profiler.experimental.Profile)

@@ -1,0 +1,266 @@
+"""The speed and memory of summarize and merge, beside the peers. See docs/performance.md."""
+
+import argparse
+import concurrent.futures
+import filecmp
+import json
+import os
+import pathlib
+import statistics
+import subprocess
+import tempfile
+
+import bench_inputs as inputs
+import benchmark
+import parity
+from benchmark import MB, NAMES, figure, peak_memory, ratios, spread, timed
+from podprof import BINARY
+
+FLOOR = BINARY.with_name("bench_floor")
+CORES = sorted(os.sched_getaffinity(0))
+TO_100_MB, TO_1_GB = 11, 110  # times the length of an original
+
+# What must agree on each input. The references' known faults (docs/compatibility.md) rule out more.
+TENSORFLOW_FIGURES = {
+    "tensorflow": ["pod viewer", "tf.data"],
+    "jax": ["pod viewer"],
+    "gpu": ["kernel totals"],
+}
+XPROF_FIGURES = {
+    "tensorflow": ["pod viewer"],
+    "jax": ["pod viewer"],
+    "gpu": ["device ops"],
+    "tpu": ["pod viewer", "device ops"],
+}
+
+
+def size_of(paths):
+    return sum(path.stat().st_size for path in paths)
+
+
+def describe(kind, paths):
+    shape = (
+        f"{len(paths):,} hosts" if len(paths) > 1 else f"one trace of {size_of(paths) / MB:,.0f} MB"
+    )
+    return f"{NAMES[kind]}, {shape}"
+
+
+def merge(paths, scratch, *options):
+    return BINARY, "merge", *paths, "--out", scratch / "merged", *options
+
+
+def summary_of(trace, scratch):
+    return scratch / trace.name.replace(".xplane.pb", ".summary")
+
+
+def summarize(trace, scratch):
+    return BINARY, "summarize", trace, "--out", summary_of(trace, scratch)
+
+
+def summarize_all(traces, scratch):
+    """The summaries, and the CPU seconds that they took."""
+    with concurrent.futures.ThreadPoolExecutor(len(CORES)) as pool:
+        costs = list(pool.map(lambda trace: timed(*summarize(trace, scratch)), traces))
+    return [summary_of(trace, scratch) for trace in traces], sum(cost.cpu for cost in costs)
+
+
+def in_turns(rounds, *commands):
+    """Each command's costs. They alternate, so that a change in the machine's pace hits all."""
+    for command in commands:
+        subprocess.run(
+            [FLOOR, *(p for p in command if str(p).endswith(".pb"))], capture_output=True
+        )
+    return zip(*([timed(*command) for command in commands] for _ in range(rounds)), strict=True)
+
+
+def walls(costs):
+    return [cost.wall for cost in costs]
+
+
+def cpus(costs):
+    return [cost.cpu for cost in costs]
+
+
+def agreement(report, files, figures):
+    differences = [
+        f"{name}: {difference}"
+        for name, expected in figures.items()
+        for difference in parity.differences(parity.ours(name, files), expected)
+    ]
+    for difference in differences[:5]:
+        benchmark.progress(difference[:300])
+    return report.target(", ".join(figures), all(figures.values()) and not differences)
+
+
+def race(report, scratch, environment, figures, target):
+    cases = [(kind, inputs.hosts(kind, 16), 3 if kind == "tensorflow" else 1) for kind in figures]
+    cases.append(("tensorflow", [inputs.long_trace("tensorflow", TO_100_MB)], 1))
+    with benchmark.server(environment, "peer.py") as ask:
+        for kind, files, rounds in cases:
+            answers, ours, gains = [], [], []
+            for index in range(rounds):
+                answers.append(ask(files=files, figures=[] if index else figures[kind]))
+                times = walls(*in_turns(5, merge(files, scratch)))
+                ours += times
+                gains += [answers[-1]["seconds"] / time for time in times]
+            report.row(
+                describe(kind, files),
+                spread([answer["seconds"] for answer in answers], " s"),
+                spread(ours, " s"),
+                spread(gains, "×"),
+                report.at_least(gains, target, "×") if len(files) > 1 else "",
+                agreement(report, files, answers[0]["figures"]),
+            )
+
+
+def against_tensorflow(report, scratch):
+    columns = "Input", "Pod viewer and tf.data", "`merge`", "Faster by", "Target", "Same results"
+    report.table("Against TensorFlow", *columns)
+    race(report, scratch, "tensorflow", TENSORFLOW_FIGURES, 100)
+
+
+def against_xprof(report, scratch):
+    columns = "Input", "Overview page", "`merge`", "Faster by", "Target", "Same results"
+    report.table("Against XProf", *columns)
+    race(report, scratch, "jax", XPROF_FIGURES, 20)
+
+
+def against_floor(report, scratch):
+    columns = "Input", "Events", "Floor", "`summarize`", "Times the floor", "Target"
+    report.table("Against the floor, on one core", *columns)
+    cases = [(kind, inputs.originals(kind)[0], 15) for kind in inputs.KINDS]
+    cases += [("tensorflow", inputs.long_trace("tensorflow", n), 3) for n in (TO_100_MB, TO_1_GB)]
+    for kind, trace, rounds in cases:
+        events = int(subprocess.check_output([FLOOR, trace]).split()[0])
+        os.sched_setaffinity(0, CORES[-1:])
+        floor, ours = map(walls, in_turns(rounds, (FLOOR, trace), summarize(trace, scratch)))
+        os.sched_setaffinity(0, CORES)
+        rates = [f"{size_of([trace]) / MB / statistics.median(t):,.0f} MB/s" for t in (floor, ours)]
+        times = ratios(ours, floor)
+        cells = describe(kind, [trace]), f"{events:,}", *rates, spread(times, "×")
+        report.row(*cells, report.at_most(times, 4, "×"))
+
+
+def tenfold_cases():
+    for kind in inputs.KINDS:
+        yield kind, inputs.hosts(kind, 16), inputs.hosts(kind, 160)
+    yield (
+        "tensorflow",
+        inputs.hosts("tensorflow", 1024)[:102],
+        inputs.hosts("tensorflow", 1024)[:1020],
+    )
+    for kind in inputs.KINDS:
+        yield kind, inputs.originals(kind)[:1], [inputs.long_trace(kind, 10)]
+    yield "tensorflow", *([inputs.long_trace("tensorflow", n)] for n in (TO_100_MB, TO_1_GB))
+
+
+def scaling(report, scratch):
+    columns = "Input", "CPU of `merge`", "Ten times as much", "Ratio", "Target"
+    report.table("Ten times the hosts, or the events", *columns)
+    for kind, small, large in tenfold_cases():
+        rounds = 3 if size_of(large) < 2000 * MB else 1
+        few, many = map(cpus, in_turns(rounds, merge(small, scratch), merge(large, scratch)))
+        times = ratios(many, few)
+        seconds = [f"{figure(statistics.median(costs))} s" for costs in (few, many)]
+        report.row(
+            describe(kind, small), *seconds, spread(times, "×"), report.at_most(times, 11, "×")
+        )
+
+
+def memory(report, scratch):
+    columns = "Input", "Size", "Threads", "Pod model", "Peak of `merge`", "Target"
+    report.table("Memory, mapped input aside", *columns)
+    cases = [(kind, inputs.hosts(kind, count)) for kind in inputs.KINDS for count in (16, 160)]
+    cases.insert(2, ("tensorflow", inputs.hosts("tensorflow", 1024)))
+    cases += [("tensorflow", [inputs.long_trace("tensorflow", n)]) for n in (TO_100_MB, TO_1_GB)]
+    for kind, files in cases:
+        threads = min(len(CORES), len(files))
+        model = peak_memory(*merge(summarize_all(files, scratch)[0], scratch)) / MB
+        peak = peak_memory(*merge(files, scratch)) / MB
+        limit = round(2 * threads * max(size_of([file]) for file in files) / MB + model)
+        sizes = f"{size_of(files) / MB:,.0f} MB", threads, f"{model:,.0f} MB", f"{peak:,.0f} MB"
+        report.row(describe(kind, files), *sizes, report.at_most([peak], limit, " MB"))
+
+
+def summary_sizes(report, scratch):
+    report.table("Summaries", "Input", "Summary", "Share of the trace", "Target")
+    for kind in inputs.KINDS:
+        trace = inputs.originals(kind)[:1]
+        summary, _ = summarize_all(trace, scratch)
+        share = 100 * size_of(summary) / size_of(trace)
+        cells = describe(kind, trace), f"{size_of(summary) / 1000:.0f} kB", f"{share:.2f}%"
+        report.row(*cells, report.at_most([share], 3, "%"))
+
+
+def reduce_cost(report, scratch):
+    columns = "Input", "CPU of making the summaries", "CPU of the reduce", "Share", "Target"
+    report.table("The reduce", *columns)
+    traces = inputs.hosts("tensorflow", 1024)
+    summaries, making = summarize_all(traces, scratch)
+    reducing = cpus(*in_turns(3, merge(summaries, scratch)))
+    shares = [100 * seconds / making for seconds in reducing]
+    cells = f"{figure(making)} s", spread(reducing, " s"), spread(shares, "%")
+    report.row(describe("tensorflow", traces), *cells, report.at_most(shares, 10, "%"))
+
+
+def collective_pods(report, scratch):
+    columns = "Devices", "Reduce", "Peak memory", "Target", "Verdict"
+    report.table("1,024 hosts × 8 devices × 10 steps × 5,000 collective calls", *columns)
+    for kind in "gpu", "tpu":
+        pod = inputs.CollectivePod(kind)
+        command = merge(pod.summarize(scratch), scratch)
+        seconds, peak = timed(*command).wall, peak_memory(*command) / MB
+        findings = json.loads((scratch / "merged/verdict.json").read_text())["findings"]
+        blamed = [(f["traces"], f["devices"]) for f in findings if f["kind"] == "straggler"]
+        planted = [inputs.host_name(pod.SLOW_HOST)], [f"{NAMES[kind]}:{pod.SLOW_DEVICE}"]
+        cells = f"{figure(seconds)} s", f"{peak:,.0f} MB", report.at_most([peak], 2000, " MB")
+        report.row(NAMES[kind], *cells, report.target("the planted device", blamed == [planted]))
+
+
+def thread_counts(report, scratch):
+    columns = "Input", "1 thread", f"{len(CORES)} threads", "Faster by", "Same results"
+    report.table("Threads", *columns)
+    cases = [(kind, inputs.hosts(kind, 16)) for kind in inputs.KINDS]
+    cases += [(kind, [inputs.long_trace(kind, 10)]) for kind in ("tensorflow", "gpu")]
+    for kind, files in cases:
+        counts = 1, len(CORES), 4 * len(CORES) - 1
+        commands = [merge(files, scratch / str(count), "--threads", count) for count in counts]
+        one, all_cores, _ = map(walls, in_turns(3, *commands))
+        first, *others = (scratch / str(count) / "merged" for count in counts)
+        same = all(
+            filecmp.cmp(path, other / path.name, shallow=False)
+            for path in first.iterdir()
+            for other in others
+        )
+        cells = spread(one, " s"), spread(all_cores, " s"), spread(ratios(one, all_cores), "×")
+        report.row(describe(kind, files), *cells, report.target("byte for byte", same))
+
+
+SECTIONS = {
+    "tensorflow": [against_tensorflow],
+    "xprof": [against_xprof],
+    "floor": [against_floor],
+    "scaling": [scaling],
+    "memory": [memory],
+    "reduce": [summary_sizes, reduce_cost, collective_pods],
+    "threads": [thread_counts],
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="./dev bench merge", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    sections = parser.parse_args().sections or SECTIONS
+    if unknown := [name for name in sections if name not in SECTIONS]:
+        parser.error(f"no section named {unknown[0]}; choose from {', '.join(SECTIONS)}")
+    benchmark.isolate()
+    benchmark.CACHE.mkdir(parents=True, exist_ok=True)
+    report = benchmark.Report()
+    for name in sections:
+        for measure in SECTIONS[name]:
+            with tempfile.TemporaryDirectory(dir=benchmark.CACHE) as scratch:
+                measure(report, pathlib.Path(scratch))
+    report.finish()
+
+
+main()
