@@ -39,9 +39,10 @@ static void reduce(Arena *arena, GBytes *encoded)
     VEC_PUSH(&inputs.items, (Input){"b", .summary_path = path});
     g_autoptr(GError) error = NULL;
     Pod *pod = pod_build(&inputs, 1, &error);
-    if (pod)
+    if (pod) {
         run_tools(pod);
-    pod_free(pod);
+        pod_free(pod);
+    }
     VEC_FREE(&inputs.items);
     VEC_FREE(&inputs.absent);
     close(file);
