@@ -3,13 +3,15 @@
 
 #define DEFAULT_HOST_TIMEOUT (10 * SECOND)
 #define GREETING_INTERVAL SECOND
-#define PROBE_INTERVAL (5 * SECOND)
+/* Every capture probes afresh, so these only keep `podprof hosts` current. */
+#define PROBE_INTERVAL_WHILE_UP (20 * SECOND)
+#define PROBE_INTERVAL_WHILE_DOWN (5 * SECOND)
 #define IDLE_PING_GAP (20 * MILLISECOND)
 #define PING_TIMEOUT (500 * MILLISECOND)
 /* On a slow link a burst settles for fewer answers. */
 #define BURST_ALLOWANCE SECOND
 
-enum { HEARTBEATS_PER_TIMEOUT = 4, PINGS_PER_BURST = 10 };
+enum { HEARTBEATS_PER_TIMEOUT = 3, PINGS_PER_BURST = 10 };
 
 Instant worker_now(const Worker *worker)
 {
@@ -204,7 +206,7 @@ void worker_probed(Worker *worker, size_t index, const TargetResult *result)
     Target *target = &worker->targets[index];
     const char *state = target_outcome_name(result->outcome);
     target->probing = false;
-    target->next_probe = worker_now(worker).steady + PROBE_INTERVAL;
+    target->next_probe = worker_now(worker).steady + (result->outcome == TARGET_OK ? PROBE_INTERVAL_WHILE_UP : PROBE_INTERVAL_WHILE_DOWN);
     if (g_str_equal(state, target->status->state))
         return;
     set_target_state(worker, index, state, result->message);

@@ -16,6 +16,8 @@ TRACES = sorted((podprof.RECORDED / "tf219-4rank-tfdata-slow2").glob("*.xplane.p
 PORTS_PER_TARGET_PROCESS = 128
 CAPTURES = 3
 IDLE_S = 20
+# On a real pod the collector does not queue for a core behind a thousand workers.
+YIELD = ["nice", "-n", "15"]
 
 
 def cpu_seconds(process):
@@ -36,7 +38,7 @@ def start_pod(pod, count):
         ports = min(PORTS_PER_TARGET_PROCESS, count - first)
         addresses += pod.start_targets(count=ports, traces=TRACES).addresses
     for i, address in enumerate(addresses):
-        pod.start_worker(f"node{i}", address)
+        pod.start_worker(f"node{i}", address, prefix=YIELD)
     pod.wait_for_hosts(count)
 
 

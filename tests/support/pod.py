@@ -80,7 +80,9 @@ class Pod:
                 assert process.wait(60) in (0, -signal.SIGINT, -signal.SIGTERM), process.said()
         finally:
             for process in running:
-                process.crash()
+                process.kill()
+            for process in running:
+                process.wait()
 
     def spawn(self, name, *command, **options):
         self.processes.append(Process(command, self.directory / f"{name}.log", **options))
