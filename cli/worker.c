@@ -1,12 +1,17 @@
 #include "cli/commands.h"
 #include "cli/site.h"
+#include "common/log.h"
+#include "common/net/tcp.h"
 #include "worker/daemon.h"
+#include "worker/debug/agent.h"
 #include "worker/target_list.h"
 
 typedef struct {
     Site site;
     char **targets;
     char *name, *node, *hosts, *spool, *spool_limit, *child_memory, *drain_timeout;
+    char *debug_listen;
+    gboolean insecure;
 } Arguments;
 
 static void arguments_clear(Arguments *arguments)
@@ -20,6 +25,7 @@ static void arguments_clear(Arguments *arguments)
     g_free(arguments->spool_limit);
     g_free(arguments->child_memory);
     g_free(arguments->drain_timeout);
+    g_free(arguments->debug_listen);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
@@ -51,6 +57,20 @@ static bool settle(Arena *arena, Arguments *in, WorkerOptions *out, GError **err
                              &out->drain_timeout_ns, error);
 }
 
+static bool serve(Loop *loop, WorkerDaemon *daemon, const Arguments *in, GError **error)
+{
+    int debug_port = in->debug_listen ? tcp_listen(in->debug_listen, in->insecure, error) : -1;
+    if (debug_port >= 0)
+        log_info("serving debug events on port %d", tcp_port(debug_port));
+    else if (in->debug_listen)
+        return false;
+    g_autoptr(DebugAgent) debug = debug_agent_new(loop, daemon, debug_port);
+    if (worker_daemon_run(daemon, error))
+        return true;
+    debug_agent_linger(debug, (*error)->message);
+    return false;
+}
+
 static ExitCode run(const Command *self, int argc, char **argv, GError **error)
 {
     g_auto(Arguments) in = {0};
@@ -70,6 +90,9 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
                     "The cap on each `summarize` (8G; 0 for none)"),
         TEXT_OPTION("drain-timeout", &in.drain_timeout, "TIME",
                     "How long uploads may go on after SIGTERM (20s)"),
+        TEXT_OPTION("debug-listen", &in.debug_listen, "HOST:PORT",
+                    "For TensorFlow's debug ops; see `podprof debug` (off)"),
+        FLAG_OPTION("insecure", &in.insecure, "Let --debug-listen reach beyond loopback"),
         {NULL},
     };
     g_autoptr(Arena) arena = arena_new();
@@ -79,7 +102,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
         return EXIT_FAILED;
     g_autoptr(Loop) loop = loop_new();
     g_autoptr(WorkerDaemon) daemon = worker_daemon_new(loop, &options, error);
-    return daemon && worker_daemon_run(daemon, error) ? EXIT_COMPLETE : EXIT_FAILED;
+    return daemon && serve(loop, daemon, &in, error) ? EXIT_COMPLETE : EXIT_FAILED;
 }
 
 const Command worker_command = {
