@@ -269,9 +269,11 @@ def main():
     else:
         shutil.rmtree(directory, ignore_errors=True)
         directory.mkdir(parents=True)
-        runs = [run for framework in RANKS for run in run_all(framework, args.seed, directory)]
-        truth = json.dumps(list(map(dataclasses.asdict, runs)), indent=1)
-        (directory / "truth.json").write_text(truth)
+        runs = []
+        for framework in RANKS:
+            runs += run_all(framework, args.seed, directory)
+            truth = json.dumps(list(map(dataclasses.asdict, runs)), indent=1)
+            (directory / "truth.json").write_text(truth)
     progress(f"Seed {args.seed}; the runs are in {directory}")
     report = benchmark.Report()
     counted, healthy = [r for r in runs if r.counts], [r for r in runs if not r.fault]
@@ -280,9 +282,7 @@ def main():
     print_misses(report, runs)
     for framework in RANKS:
         if crashes := sum(run.crashes for run in runs if run.framework == framework):
-            print(
-                f"\nCaptures repeated because a {benchmark.NAMES[framework]} rank crashed: {crashes}"
-            )
+            print(f"\nCaptures repeated after a {benchmark.NAMES[framework]} crash: {crashes}")
     report.finish()
 
 
