@@ -4,7 +4,9 @@ import contextlib
 import json
 import pathlib
 import re
+import signal
 import subprocess
+import warnings
 
 import pytest
 from jobs import Job, python_of
@@ -77,9 +79,21 @@ print(tf.profiler.experimental.client.monitor("grpc://{GATEWAY}", 1500))
         check_client_run(tmp_path, xprof(tmp_path, GATEWAY), pod.names)
 
 
+def capture_tensorflow_ranks(directory, attempts=3):
+    """TensorFlow 2.19's own profiler sometimes crashes a multi-worker rank as a window closes.
+    That alone earns a fresh job."""
+    with training("tensorflow", directory, 2, loop="tf-data", slow_rank=1, slow_ms=80) as pod:
+        try:
+            return capture_whole_pod(pod)
+        except AssertionError:
+            if attempts == 1 or all(rank.poll() != -signal.SIGSEGV for rank in pod.job.processes):
+                raise
+    warnings.warn("TensorFlow crashed during the capture; starting it again", stacklevel=1)
+    return capture_tensorflow_ranks(directory / "again", attempts - 1)
+
+
 def test_tensorflow_with_a_slow_map(tmp_path):
-    with training("tensorflow", tmp_path, 2, loop="tf-data", slow_rank=1, slow_ms=80) as pod:
-        result = capture_whole_pod(pod)
+    result = capture_tensorflow_ranks(tmp_path)
     worst = result("tf_data_bottleneck_analysis")["bottleneckAnalysis"][0]
     assert (worst["host"], worst["iteratorName"]) == ("rank1", "Map")
     assert result("verdict")["findings"][0]["traces"] == ["rank1"]
