@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { WINDOW_EDGES = 2 };
+enum { WINDOW_EDGES = 2, PS_IN_US = 1000000 };
 
 static uint32_t count_devices(const Pod *pod, const PodTrace *trace)
 {
@@ -60,4 +60,12 @@ double share_per_step_ps(const Share *share, const Divisor *divisors)
     if (divisor->whole_steps && per_step > 0 && is_regular(divisor, calls, per_step))
         return per_step * share->self_time_ps / share->occurrences;
     return share->self_time_ps / divisor->steps / divisor->devices;
+}
+
+uint64_t activity_total_ps(const Podprof__Activities *activities, size_t activity)
+{
+    uint64_t total_us = 0;
+    for (size_t i = activity; i < activities->n_self_us; i += activities->n_names)
+        total_us += activities->self_us[i];
+    return total_us * PS_IN_US;
 }

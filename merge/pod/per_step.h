@@ -15,5 +15,8 @@ typedef struct {
  * `by_step`, a trace without steps has no part. */
 Divisor *divisors_of_table(const Pod *pod, const OpTable *table, bool by_step, Arena *arena);
 
+/* The self time of one of a trace's activities, summed over its whole steps. */
+uint64_t activity_total_ps(const Podprof__Activities *activities, size_t activity);
+
 /* Self time per step and device. 0 if the trace has no part. */
 double share_per_step_ps(const Share *share, const Divisor *divisors);

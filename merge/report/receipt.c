@@ -24,6 +24,7 @@ static void describe_host(Podprof__Report__Host *host, const PodTrace *trace, Ar
         return;
     host->size_bytes = record->size_bytes;
     host->remark = report_shorten(record->cause, arena);
+    host->node = record->node;
     host->load = record->load;
 }
 

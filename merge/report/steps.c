@@ -97,8 +97,11 @@ static void add_means(Podprof__Report__Viewer *viewer, const Pod *pod, Arena *ar
 Podprof__Report__Viewer *report_viewer(const Pod *pod, const Verdict *verdict, Arena *arena)
 {
     Podprof__Report__Viewer *viewer = MESSAGE_NEW(arena, podprof__report__viewer);
-    VEC_EACH(core, &pod->cores)
+    VEC_EACH(core, &pod->cores) {
         MESSAGE_APPEND(arena, viewer, core_names, core->data->name);
+        if (core->data->is_sparse_core)
+            MESSAGE_APPEND(arena, viewer, sparse_cores, core - pod->cores.at);
+    }
     add_means(viewer, pod, arena);
 
     size_t values_per_step = pod->cores.count * viewer->n_parts;

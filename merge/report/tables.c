@@ -3,7 +3,6 @@
 #include "merge/report/sections.h"
 
 enum { OP_TABLE_CELLS = 140000, NAMED_TABLE_CELLS = 30000, MIN_ROWS = 10, MAX_ROWS = 500 };
-enum { PS_PER_US = 1000000 };
 
 typedef struct {
     char *name, *detail;
@@ -162,9 +161,7 @@ Podprof__Report__Table *report_annotation_table(const Pod *pod, Arena *arena)
         for (size_t i = 0; i < activities->n_names; i++) {
             if (activities->kinds[i] != PODPROF__ACTIVITIES__KIND__ANNOTATION)
                 continue;
-            Share share = {trace};
-            for (size_t at = i; at < activities->n_self_us; at += activities->n_names)
-                share.self_time_ps += (uint64_t)activities->self_us[at] * PS_PER_US;
+            Share share = {trace, .self_time_ps = activity_total_ps(activities, i)};
             gather(&gathering, activities->names[i], "", share, arena);
         }
     }

@@ -2,7 +2,8 @@
 #include "merge/report/sections.h"
 #include "merge/tools/tf_data_bottleneck_analysis.h"
 
-enum { STAGE_BUDGET = 5000, MAX_DEPTH = 100 };
+/* A pipeline's own fields take the room of about two stages. */
+enum { STAGE_BUDGET = 6000, STAGES_PER_HEADING = 2, MAX_DEPTH = 100 };
 
 typedef struct {
     uint32_t trace;
@@ -11,39 +12,53 @@ typedef struct {
 
 typedef VEC(Source) Sources;
 
+/* The iterators that share a long name, which is their path from the root, are one stage. */
 typedef struct {
-    const Xprof__IteratorMetadata *iterator;
-    const Xprof__IteratorStat *stat;
+    Podprof__Report__Stage *stage;
+    int64_t parent_id;
+    uint32_t parent; /* into Tree.nodes, or INDEX_NONE */
     bool listed;
 } Node;
 
 typedef struct {
     VEC(Node) nodes;
-    int64_t bottleneck_id;
-    Podprof__Report__Pipeline *out;
+    Names paths;
+    Index nodes_by_id;
     Arena *arena;
 } Tree;
 
-static void list_stage(Tree *tree, Node *node, uint32_t depth)
+static void add_iterator(Tree *tree, const Xprof__IteratorMetadata *iterator,
+                         const Xprof__IteratorStat *stat, int64_t bottleneck_id)
 {
-    Podprof__Report__Stage *stage =
-        MESSAGE_ADD(tree->arena, tree->out, stages, podprof__report__stage);
+    uint32_t node =
+        names_intern(&tree->paths, tree->arena, iterator->long_name, strlen(iterator->long_name));
+    if (node == tree->nodes.count)
+        VEC_PUSH(&tree->nodes,
+                 (Node){MESSAGE_NEW(tree->arena, podprof__report__stage), iterator->parent_id});
+    index_add(&tree->nodes_by_id, iterator->id, 0, node);
+    Podprof__Report__Stage *stage = tree->nodes.at[node].stage;
+    stage->name = report_shorten(iterator->name, tree->arena);
+    stage->iterators++;
+    stage->self_ms += stat->self_time_ps / PS_PER_MS;
+    stage->blocking |= stat->is_blocking;
+    stage->bottleneck |= iterator->id == bottleneck_id;
+}
+
+static void list_stage(Podprof__Report__Pipeline *out, Tree *tree, Node *node, uint32_t depth)
+{
     node->listed = true;
-    stage->name = report_shorten(node->iterator->name, tree->arena);
-    stage->depth = depth;
-    stage->self_ms = node->stat->self_time_ps / PS_PER_MS;
-    stage->blocking = node->stat->is_blocking;
-    stage->bottleneck = node->iterator->id == tree->bottleneck_id;
+    node->stage->depth = depth;
+    MESSAGE_APPEND(tree->arena, out, stages, node->stage);
     VEC_EACH(child, &tree->nodes) {
-        if (!child->listed && child->iterator->parent_id == node->iterator->id && depth < MAX_DEPTH)
-            list_stage(tree, child, depth + 1);
+        if (!child->listed && child->parent == node - tree->nodes.at && depth < MAX_DEPTH)
+            list_stage(out, tree, child, depth + 1);
     }
 }
 
 static void list_stages(Podprof__Report__Pipeline *out, const Xprof__TfDataStats *data,
                         const Xprof__InputPipelineStat *call, Arena *arena)
 {
-    Tree tree = {.bottleneck_id = call->bottleneck_iterator_id, .out = out, .arena = arena};
+    Tree tree = {.arena = arena};
     g_auto(Index) positions = {0};
     for (size_t i = 0; i < call->n_iterator_stats; i++)
         index_add(&positions, call->iterator_stats[i]->key, 0, i);
@@ -51,18 +66,21 @@ static void list_stages(Podprof__Report__Pipeline *out, const Xprof__TfDataStats
         const Xprof__IteratorMetadata *iterator = data->iterator_metadata[i]->value;
         uint32_t position = index_find(&positions, iterator->id, 0);
         if (position != INDEX_NONE)
-            VEC_PUSH(&tree.nodes, (Node){iterator, call->iterator_stats[position]->value});
+            add_iterator(&tree, iterator, call->iterator_stats[position]->value,
+                         call->bottleneck_iterator_id);
     }
-    VEC_EACH(node, &tree.nodes) {
-        if (!node->listed && index_find(&positions, node->iterator->parent_id, 0) == INDEX_NONE)
-            list_stage(&tree, node, 0);
-    }
-    /* What no root leads to is still shown. */
-    VEC_EACH(node, &tree.nodes) {
-        if (!node->listed)
-            list_stage(&tree, node, 0);
+    VEC_EACH(node, &tree.nodes)
+        node->parent = index_find(&tree.nodes_by_id, node->parent_id, 0);
+    /* The second pass lists what no root leads to. */
+    for (int pass = 0; pass < 2 && tree.nodes.count <= STAGE_BUDGET; pass++) {
+        VEC_EACH(node, &tree.nodes) {
+            if (!node->listed && (pass || node->parent == INDEX_NONE))
+                list_stage(out, &tree, node, 0);
+        }
     }
     VEC_FREE(&tree.nodes);
+    names_clear(&tree.paths);
+    index_clear(&tree.nodes_by_id);
 }
 
 static char *find_advice(const Xprof__CombinedTfDataStats *analysis, const char *host,
@@ -114,18 +132,15 @@ Podprof__Report__TfData *report_tf_data(const Pod *pod, Arena *arena)
     out->summary = report_shorten(analysis->summary, arena);
     out->input_bound = analysis->is_input_bound;
     out->waits = report_stage_table(pod, arena);
-    size_t stages = 0;
-    VEC_EACH(source, &sources) {
-        /* A pipeline's own fields take the room of about two stages. */
-        size_t cost = source->stats->stats[0]->n_iterator_stats + 2;
-        if (stages + cost > STAGE_BUDGET) {
-            out->left_out++;
-            continue;
-        }
-        stages += cost;
-        describe_pipeline(MESSAGE_ADD(arena, out, pipelines, podprof__report__pipeline), source,
-                          pod, analysis, arena);
+    size_t spent = 0;
+    for (size_t i = 0; i < sources.count && spent < STAGE_BUDGET; i++) {
+        Podprof__Report__Pipeline *pipeline = MESSAGE_NEW(arena, podprof__report__pipeline);
+        describe_pipeline(pipeline, &sources.at[i], pod, analysis, arena);
+        spent += STAGES_PER_HEADING + pipeline->n_stages;
+        if (pipeline->n_stages)
+            MESSAGE_APPEND(arena, out, pipelines, pipeline);
     }
+    out->left_out = sources.count - out->n_pipelines;
     VEC_FREE(&sources);
     return out;
 }

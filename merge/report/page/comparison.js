@@ -32,13 +32,23 @@ const comparisonColumns = (title, cell) => [
   numberColumn("Difference", (row) => row.change, changeCell),
 ];
 
-function compareParts(means, host) {
-  const count = report.viewer.parts.length;
-  return range(count).map((part) => ({ part, ...compared(hosts.map((_, other) => means[other * count + part]), host) }));
+/** One slow device of eight would hardly show in the host's mean, so its busiest core stands for it. */
+function busiestCore(host) {
+  const cores = meanCores.filter((core) => core.host === host);
+  const most = largest(cores.map((core) => core.work));
+  return cores.find((core) => core.work === most);
 }
 
-function comparedBars(parts, host) {
-  const bars = [[hosts[host].name, parts.map((row) => row.own)], ["Median of the others", parts.map((row) => row.others)]];
+function compareParts(means, { host, times }) {
+  return Array.from(times, (own, part) => {
+    const others = medianOfOthers(hosts.map((_, other) => means[other * times.length + part]), host);
+    return { part, own, others, change: own - others };
+  });
+}
+
+function comparedBars(parts, { host, name: coreName }) {
+  const label = hosts[host].cores > 1 ? `${hosts[host].name} ${coreName}` : hosts[host].name;
+  const bars = [[label, parts.map((row) => row.own)], ["Median of the others", parts.map((row) => row.others)]];
   const scale = largest(bars.map(([, times]) => sum(times)));
   return element("div.pair", null, bars.map(([name, times]) => [
     element("span.host.clip", null, name),
@@ -47,9 +57,11 @@ function comparedBars(parts, host) {
   ]));
 }
 
-function partsTable(parts) {
+function partsTable(parts, { host, name }) {
   const columns = comparisonColumns("Part", ({ part }) => [partSwatch(part), partName(part)]);
-  return element("div.parts", null, element("h3", null, "The mean step"), plainTable(columns, parts));
+  return element("div.parts", null,
+    element("h3", null, "The mean step", hosts[host].cores > 1 && ` on its busiest core, ${name}`),
+    plainTable(columns, partOrder.map((part) => parts[part])));
 }
 
 function excessTable(host) {
@@ -58,11 +70,12 @@ function excessTable(host) {
     .map((row) => ({ ...row, ...compared(row.times, host) }))
     .filter((row) => row.change > 0)
     .sort((a, b) => b.change - a.change);
-  const name = (row) => element("span.clip", { title: `${row.name}\n${row.detail}` }, row.name, " ", element("small", null, row.noun));
+  const name = (row) => labelled(row.name, row.noun);
   return element("div.excess", null, element("h3", null, `Where it spends more, ${PER_STEP}`),
     rows.length ? plainTable(comparisonColumns("Name", name), rows.slice(0, DIFFERENCES_SHOWN))
       : element("p.muted", null, "In no op, kernel, annotation or tf.data stage."),
-    rows.length > DIFFERENCES_SHOWN && caption(`The ${DIFFERENCES_SHOWN} largest of ${formatCount(rows.length)}.`));
+    caption(rows.length > DIFFERENCES_SHOWN && `The ${DIFFERENCES_SHOWN} largest of ${formatCount(rows.length)}. `,
+      hosts[host].cores > 1 && "Device ops and kernels are means over the host's devices."));
 }
 
 function loadFacts(host) {
@@ -77,14 +90,15 @@ function showComparison(section) {
   if (hosts.length < 2) return;
   const means = decodeMatrix(report.viewer.hostMeans);
   selectedHost.follow((host) => {
-    const parts = compareParts(means, host);
+    const core = busiestCore(host);
+    const parts = core ? compareParts(means, core) : [];
     const hasSteps = Number.isFinite(parts[0]?.change);
     fill(
       section,
-      heading([`${hosts[host].name} against the median`, blamedHosts.has(host) && tag("straggler", "bad")],
+      heading([`${withNode(hosts[host])} against the median`, blamedHosts.has(host) && tag("straggler", "bad")],
         "Healthy hosts wait in collectives; the host that they wait for spends that time elsewhere."),
-      hasSteps && comparedBars(parts, host),
-      element("div.columns", null, hasSteps && partsTable(parts), excessTable(host)),
+      hasSteps && comparedBars(parts, core),
+      element("div.columns", null, hasSteps && partsTable(parts, core), excessTable(host)),
       loadFacts(host),
     );
   });

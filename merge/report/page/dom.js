@@ -22,6 +22,9 @@ function fill(node, ...children) {
 const caption = (...text) => element("p.caption", null, text);
 const tag = (text, tone) => element(`span.tag.${tone}`, null, text);
 const clipped = (text) => element("span.clip", { title: text }, text);
+/** A name, and after it a detail in small type. */
+const labelled = (name, detail) =>
+  element("span.clip", { title: `${name}\n${detail}` }, name, detail && detail !== name && element("small", null, ` ${detail}`));
 const percent = (share) => `${100 * Math.min(Math.max(share || 0, 0), 1)}%`;
 
 function heading(title, explanation, ...controls) {
@@ -61,14 +64,14 @@ const partSwatch = (part) => element("span.swatch", { style: `background: var(${
 const partName = (part) => report.viewer.parts[part].replace("Device collective communication", "Collectives");
 
 const describeParts = (times) =>
-  Array.from(times, (time, part) => `${partName(part)}: ${formatTime(time)}`).join("\n");
+  partOrder.map((part) => `${partName(part)}: ${formatTime(times[part])}`).join("\n");
 
 /** One step's parts side by side, where the full width stands for `scale`. */
 function stackedBar(times, scale) {
-  const piece = (time, part) =>
-    element("div", { style: `flex: ${1e6 * (time / scale || 0)}; background: var(${partVariable(part)})` });
+  const piece = (part) =>
+    element("div", { style: `flex: ${1e6 * (times[part] / scale || 0)}; background: var(${partVariable(part)})` });
   const attributes = { style: `width: ${percent(sum(times) / scale)}`, title: describeParts(times) };
-  return element("div.stack", attributes, Array.from(times, piece));
+  return element("div.stack", attributes, partOrder.map(piece));
 }
 
 function showTooltip(event, text) {

@@ -20,6 +20,7 @@ function formatChange(ms) {
 
 function formatShare(share) {
   if (!Number.isFinite(share) || share < 0) return UNKNOWN;
+  if (share > 0 && share < 0.001) return "<0.1%";
   return `${(100 * share).toFixed(share > 0 && share < 0.0995 ? 1 : 0)}%`;
 }
 

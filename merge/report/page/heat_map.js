@@ -4,8 +4,8 @@
 const MAX_NAMED_HOSTS = 24;
 const WORST_HOSTS = 8;
 const HEAT_ROW_PX = 24;
-const STEP_LABELS = 12;
-const POD_MAP = { height: 120, cellPx: 3 };
+const STEP_LABELS = 16;
+const POD_MAP = { height: 120, cellPx: 5 };
 /** The scale reaches at least this share of the step, so that noise stays pale. */
 const LEAST_FULL_HEAT = 0.25;
 
@@ -37,7 +37,6 @@ function heatColors(metric) {
   const channels = (color) => [1, 3, 5].map((start) => parseInt(color.slice(start, start + 2), 16));
   const stops = range(3).map((stop) => channels(themeColor(`--heat-${stop}`)));
   return (value) => {
-    if (Number.isNaN(value)) return "transparent";
     const place = 2 * Math.max((value - metric.low) / (metric.high - metric.low) || 0, 0);
     const stop = place < 1 ? 0 : 1;
     return `rgb(${stops[stop].map((from, index) => from + (stops[stop + 1][index] - from) * (place - stop))})`;
@@ -58,12 +57,15 @@ function heatChart(metric, label, height, grid) {
   };
   const paint = (context, pixelsWide, pixelsHigh) => {
     const colorOf = heatColors(metric);
+    const [dot, dotColor] = [2 * devicePixelRatio, themeColor("--part-8")];
     rows = grid(pixelsWide / devicePixelRatio, height);
     rows.forEach((row, y) => row.forEach((cell, x) => {
       const [left, wide] = slot(x, row.length, pixelsWide);
       const [top, high] = slot(y, rows.length, pixelsHigh);
-      context.fillStyle = colorOf(metric.at(...cell));
-      context.fillRect(left, top, wide, high);
+      const value = metric.at(...cell);
+      context.fillStyle = Number.isNaN(value) ? dotColor : colorOf(value);
+      if (!Number.isNaN(value)) context.fillRect(left, top, wide, high);
+      else context.fillRect(left + ((wide - dot) >> 1), top + ((high - dot) >> 1), dot, dot);
     }));
   };
   const describe = (x, y) => {
@@ -81,7 +83,7 @@ function heatChart(metric, label, height, grid) {
 
 function stepAxis() {
   const { firstSteps } = report.heatMap;
-  const every = Math.ceil(heatColumns / Math.min(STEP_LABELS, innerWidth / 120));
+  const every = Math.ceil(heatColumns / Math.min(STEP_LABELS, innerWidth / 80));
   const labels = range(Math.floor(heatColumns / every)).map((index) => {
     const style = `position: absolute; left: ${percent((index * every + 0.5) / heatColumns)}; translate: -50%`;
     return element("span", { style }, String(firstSteps[index * every]));
@@ -142,7 +144,7 @@ function showHeatMap(section) {
     fill(explanation, metric.explanation);
     fill(body, heatFigures(metric), element("div.legend.muted", null,
       element("span", null, `${metric.format(metric.low)} or less`, element("span.ramp"), metric.format(metric.high)),
-      element("span", null, "Blank: not recorded or not compared."),
+      element("span", null, "Dot: not recorded or not compared."),
       element("span", null, "Click a cell to select its host and step."),
       pooled && element("span", null, "Each column is the worst of several steps.")));
   };

@@ -47,6 +47,27 @@ const tables = {
   stages: decodeTable(report.tfData?.waits ?? { rows: [] }, "tf.data stage"),
 };
 
+const COLLECTIVES_ID = 2;
+const waitingPart = report.viewer.partIds.indexOf(COLLECTIVES_ID);
+/** Waiting is stacked last, so that a core which works longer sticks out of the rest. */
+const partOrder = range(report.viewer.parts.length).sort((a, b) => (a === waitingPart) - (b === waitingPart));
+
+const coreHosts = hosts.flatMap((host, index) => Array(host.cores).fill(index));
+const sparseCores = new Set(report.viewer.sparseCores);
+
+/** One step on every core. A SparseCore takes no part in the waiting, so its work is not compared. */
+function coreRows(matrix, firstRow) {
+  return report.viewer.coreNames.map((name, core) => {
+    const times = matrixRow(matrix, firstRow + core, partOrder.length);
+    const total = sum(times);
+    const wait = times[waitingPart] ?? 0;
+    return { core, name, host: coreHosts[core], times, total, wait, work: sparseCores.has(core) ? NaN : total - wait };
+  });
+}
+
+const meanCores = coreRows(decodeMatrix(report.viewer.coreMeans), 0);
+
+const withNode = ({ name, node }) => (node && node !== name ? `${name} (on ${node})` : name);
 const hostByName = new Map(hosts.map((host, index) => [host.name, index]));
 const stragglers = verdict.findings.filter((finding) => finding.kind === "STRAGGLER");
 const blamedHosts = new Set(stragglers.flatMap(({ traces }) => traces.map((name) => hostByName.get(name))));

@@ -9,7 +9,7 @@ function spreadMeter(row, scale) {
 
 const nameColumn = () => ({
   ...textColumn("Name", (row) => row.name, "wide"),
-  cell: (row) => element("span.clip", { title: `${row.name}\n${row.detail}` }, row.name, " ", element("small", null, row.detail)),
+  cell: (row) => labelled(row.name, row.detail),
 });
 
 function spreadColumns({ rows }) {
@@ -46,7 +46,7 @@ function showOps(section) {
 
   const chosen = new Selection(choices[0]);
   const [explanation, body] = [element("span"), element("div")];
-  const filter = element("input", { type: "search", placeholder: "Filter", "aria-label": "Filter by name", oninput: () => draw() });
+  const filter = element("input", { id: "filter", type: "search", placeholder: "Filter", "aria-label": "Filter by name", oninput: () => draw() });
   const draw = () => {
     const { table, view, unit } = chosen.value;
     const wanted = filter.value.toLowerCase();

@@ -12,7 +12,7 @@ function opName({ op, depth, leftOut }, open, toggle) {
   const style = `--depth: ${depth}`;
   const sign = (text) => element("span.sign", null, text);
   if (!op) return element("span.branch.muted", { style }, sign(), `${formatCount(leftOut)} smaller, left out`);
-  const name = element("span.clip", { title: op.expression || op.name }, op.name, " ", element("small", null, op.expression));
+  const name = labelled(op.name, op.expression);
   if (!op.children.length) return element("span.branch", { style }, sign(), name);
   return element("button.branch", { style, "aria-expanded": open.has(op), onclick: () => toggle(op) },
     sign(open.has(op) ? "▾" : "▸"), name);

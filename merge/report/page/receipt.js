@@ -30,7 +30,8 @@ function receiptColumns() {
   const ifClock = (field) => (host) => (host.clock === "assumed" ? NaN : host[field]);
   return [
     hostColumn("Trace", (host) => hostByName.get(host.name)),
-    { ...textColumn("", (host) => host.remark), key: null, style: "wide prose doubt", cell: (host) => host.remark },
+    ...(hosts.some((host) => host.node) ? [textColumn("Node", (host) => host.node)] : []),
+    { title: "", style: "wide prose doubt", cell: (host) => host.remark },
     numberColumn("Steps", (host) => host.steps, formatCount),
     numberColumn("Events", (host) => host.events, formatCount),
     numberColumn("Size", (host) => host.sizeBytes || NaN, formatBytes),

@@ -6,7 +6,7 @@ const OPEN_PIPELINES = 2;
 function stageName(stage) {
   return element("span.branch", { style: `--depth: ${Math.max(stage.depth - 1, 0)}` },
     stage.depth > 0 && element("span.sign", null, "└"),
-    clipped(stage.name),
+    labelled(stage.name, stage.iterators > 1 ? counted(stage.iterators, "iterator") : ""),
     stage.bottleneck && tag("bottleneck", report.tfData.inputBound ? "bad" : "muted"),
     !stage.blocking && tag("not waited for", "muted"));
 }

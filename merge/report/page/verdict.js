@@ -9,19 +9,19 @@ function headline() {
   if (!top && verdict.missing.length) return ["doubt", "Partial", "Nothing stands out among the hosts compared"];
   if (!top) return ["good", "Healthy", "No host slows the job"];
 
-  const cost = `${formatTime(top.costMsPerStep)} a step (${formatShare(top.costShare)})`;
-  if (top.kind === "INPUT_BOUND") return ["bad", "Input-bound", `Every host waits for input: ${cost}`];
+  const cost = `${formatShare(top.costShare)} of the step`;
+  if (top.kind === "INPUT_BOUND") return ["bad", "Input-bound", `Waiting for input takes ${cost}`];
   if (top.kind === "COMMUNICATION_BOUND") return ["bad", "Communication-bound", `Collectives take ${cost}`];
-  const device = top.devices.length === 1 ? ` (${top.devices[0]})` : "";
-  const who = top.pattern === "MOVING" ? "A moving delay" : top.traces[0] + device;
-  return ["bad", "Straggler", `${who} slows the job by ${cost}`];
+  const device = top.devices.length === 1 ? `${top.devices[0]} of ` : "";
+  const who = top.pattern === "MOVING" ? "A moving delay" : device + withNode(hosts[hostByName.get(top.traces[0])]);
+  return ["bad", "Straggler", `${who} costs ${cost}`];
 }
 
 function describeEvidence({ kind, pattern, evidence }) {
   if (kind !== "STRAGGLER") return "";
   const waits = `waits ${formatTime(evidence.waitMs)} in collectives, its peers ${formatTime(evidence.peerWaitMs)}`;
   const parts = [pattern[0] + pattern.slice(1).toLowerCase(), evidence.peerWaitMs > 0 && waits,
-    `noise ±${formatTime(evidence.noiseMs)}`];
+    evidence.noiseMs > 0 && `noise ±${formatTime(evidence.noiseMs)}`];
   return parts.filter(Boolean).join(" · ");
 }
 
@@ -74,7 +74,7 @@ function showVerdict(section) {
       [verdict.stepsInferred ? "Steps (inferred)" : "Steps", formatCount(verdict.steps)],
       ["Hosts", formatCount(hosts.length)],
       ["Missing", report.absent.length && formatCount(report.absent.length)],
-      ["Devices", report.hasDevices && formatCount(report.viewer.coreNames.length)],
+      ["Devices", report.hasDevices && formatCount(meanCores.length - sparseCores.size)],
       ["Hardware", report.deviceType],
       ["Clocks", clockQuality()],
     ]),

@@ -2,20 +2,7 @@
 // The pod viewer: one step's parts on every core.
 
 const MAX_LISTED_CORES = 16;
-const CORE_CHART = { height: 130, barPx: 3 };
-const COLLECTIVES_ID = 2;
-
-const coreHosts = hosts.flatMap((host, index) => Array(host.cores).fill(index));
-
-function coreRows(matrix, firstRow) {
-  const { parts, partIds, coreNames } = report.viewer;
-  return coreNames.map((name, core) => {
-    const times = matrixRow(matrix, firstRow + core, parts.length);
-    const total = sum(times);
-    const wait = times[partIds.indexOf(COLLECTIVES_ID)] ?? 0;
-    return { core, name, host: coreHosts[core], times, total, wait, work: total - wait };
-  });
-}
+const CORE_CHART = { height: 130, barPx: 4 };
 
 function stepControls() {
   const { steps } = report.viewer;
@@ -33,17 +20,11 @@ function stepControls() {
   return [back, select, forward];
 }
 
-/** Waiting goes on top, so that a core which works longer sticks out of the rest. */
-function stackingOrder() {
-  const waits = (part) => report.viewer.partIds[part] === COLLECTIVES_ID;
-  return range(report.viewer.parts.length).sort((a, b) => waits(a) - waits(b));
-}
-
 function coreChart(rows, scale) {
   let bars;
   const paint = (context, width, height) => {
     bars = standouts(rows.length, width / devicePixelRatio / CORE_CHART.barPx, (core) => rows[core].work).map((core) => rows[core]);
-    const layers = stackingOrder().map((part) => [part, themeColor(partVariable(part))]);
+    const layers = partOrder.map((part) => [part, themeColor(partVariable(part))]);
     bars.forEach(({ times }, index) => {
       const [left, wide] = slot(index, bars.length, width);
       let top = height;
@@ -84,7 +65,7 @@ const coreColumns = (scale) => [
 function showViewer(section) {
   const { steps, stepsLeftOut, parts, coreNames } = report.viewer;
   if (!parts.length) return;
-  const [byStep, means] = [report.viewer.byStep, report.viewer.coreMeans].map(decodeMatrix);
+  const byStep = decodeMatrix(report.viewer.byStep);
   const crowded = coreNames.length > MAX_LISTED_CORES;
   const overview = element("div");
   const table = new SortableTable({
@@ -95,7 +76,7 @@ function showViewer(section) {
   });
   const draw = () => {
     const step = selectedStep.value;
-    const rows = step === ALL_STEPS ? coreRows(means, 0) : coreRows(byStep, step * coreNames.length);
+    const rows = step === ALL_STEPS ? meanCores : coreRows(byStep, step * coreNames.length);
     const scale = largest(rows.map((row) => row.total));
     fill(overview, crowded && coreChart(rows, scale));
     table.show(coreColumns(scale), rows);
@@ -103,7 +84,7 @@ function showViewer(section) {
   fill(
     section,
     heading("Pod viewer", "Where the step goes on each core.", stepControls()),
-    element("div.legend", null, parts.map((_, part) => element("span", null, partSwatch(part), partName(part)))),
+    element("div.legend", null, partOrder.map((part) => element("span", null, partSwatch(part), partName(part)))),
     overview,
     table.node,
     stepsLeftOut > 0 && caption(`The selector has ${formatCount(steps.length)} steps, the most uneven of each stretch, `,

@@ -1,0 +1,236 @@
+"""report.html, used as a reader would use it. Every test also fails on a console message or a
+network request."""
+
+import json
+import os
+import pathlib
+
+import podprof
+import pytest
+from browser import Browser
+from podprof import RECORDED
+from synthetic import US, Pod, Slow
+
+HOSTILE = "</script><b>"
+STEP_SLOW_US = 3000
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    browser = Browser(tmp_path_factory.mktemp("chromium"))
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    yield browser
+    assert browser.complaints() == []
+
+
+def merged(tmp_path, *paths, code=0):
+    podprof.run("merge", *paths, "--out", tmp_path / "out", code=code)
+    return tmp_path / "out/report.html"
+
+
+def rows(page, where):
+    """The table's rows, as {heading: text}."""
+    headings, cells = page.texts(f"{where} th"), page.texts(f"{where} td")
+    starts = range(0, len(cells), len(headings))
+    return [dict(zip(headings, cells[start:], strict=False)) for start in starts]
+
+
+def sort_by(page, where, heading):
+    page.click(f"{where} th:nth-child({page.texts(f'{where} th').index(heading) + 1}) button")
+
+
+def photograph(page, report, name):
+    if directory := os.environ.get("SCREENSHOTS"):
+        for scheme in ("light", "dark"):
+            page.open(report, scheme)
+            page.screenshot(pathlib.Path(directory, f"{name}-{scheme}.png"))
+
+
+def cloned(tmp_path, pod, hosts, slow_host):
+    """Summaries of a large pod: all like `pod`'s host 0, but one like its host 1."""
+    models = [tmp_path / f"model{host}.summary" for host in range(2)]
+    for trace, model in zip(pod.write(tmp_path / "traces"), models, strict=True):
+        podprof.run("summarize", trace, "--out", model)
+    paths = [tmp_path / f"node{host:04}.summary" for host in range(hosts)]
+    for host, path in enumerate(paths):
+        path.hardlink_to(models[host == slow_host])
+    return paths
+
+
+@pytest.fixture(scope="module")
+def gpu_report(tmp_path_factory):
+    """GPU 1 of node02 is late in steps 103, 107, 111, ..."""
+    directory = tmp_path_factory.mktemp("gpu")
+    slow = [Slow(host=2, device=1, extra_us=STEP_SLOW_US, pattern="intermittent")]
+    pod = Pod("jax-gpu", hosts=4, steps=16, ops=21, op_us=200, slow=slow, clock_offset_us={1: 300})
+    return merged(directory, pod.write_run(directory / "run"))
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_recorded_job_opens_with_its_verdict_and_marks_the_slow_stage(page, tmp_path, scheme):
+    report = merged(tmp_path, RECORDED / "tf219-4rank-tfdata-slow2")
+    page.open(report, scheme)
+    finding = json.loads((report.parent / "verdict.json").read_text())["findings"][0]
+    assert page.text("section:first-of-type h1").startswith("rank2 costs")
+    assert page.text(".finding p") == finding["text"]
+    assert page.value("#host") == "rank2"
+    stages = [row["Stage"] for row in rows(page, ".pipeline")]
+    assert [stage for stage in stages if "bottleneck" in stage] == ["└Mapbottleneck"]
+    assert sum("FromTensor" in stage for stage in stages) == 1
+    ground = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
+    assert (int(ground) < 128) == (scheme == "dark")
+    photograph(page, report, "4-hosts")
+
+
+def test_step_selector(page, gpu_report):
+    page.open(gpu_report)
+
+    def waits():
+        return {(row["Host"], row["Core"]): row["In collectives"] for row in rows(page, "#viewer")}
+
+    page.choose("#step", "Step 102")
+    assert set(waits().values()) == {"400 µs"}
+    page.click("#step-forward")
+    assert page.value("#step") == "Step 103"
+    late = waits()
+    assert late.pop(("node02", "GPU:1")) == "400 µs"
+    assert list(late.values()) == ["3.40 ms"] * 7
+    page.choose("#step", "Mean of all steps")
+    assert waits()["node00", "GPU:0"] == "1.15 ms"
+
+
+def test_heat_map_shows_and_selects_the_late_cell(page, gpu_report):
+    page.open(gpu_report)
+
+    def color(host, step):
+        return page.evaluate(
+            "(canvas => canvas.repaint() ?? canvas.getContext('2d').getImageData("
+            f"canvas.width * {(step + 0.5) / 16}, canvas.height * {(host + 0.5) / 4}, 1, 1"
+            ").data.join())(document.querySelector('#heat-map canvas'))"
+        )
+
+    assert color(2, 7) != color(2, 6)
+    assert page.evaluate("document.querySelectorAll('#heat-map canvas').length") == 1
+    page.click("#heat-map canvas", x=7.5 / 16, y=1.5 / 4)
+    assert (page.value("#host"), page.value("#step")) == ("node01", "Step 107")
+
+
+def test_selecting_a_host_compares_it_with_the_median(page, gpu_report):
+    page.open(gpu_report)
+
+    def differences():
+        return {row["Part"]: row["Difference"] for row in rows(page, ".parts")}
+
+    page.choose("#host", "node02")
+    assert "GPU:1" in page.text(".parts h3")
+    assert (differences()["Device compute"], differences()["Collectives"]) == ("+750 µs", "−750 µs")
+    assert rows(page, ".excess")[0]["Difference"] == "+375 µs"
+    page.click("#receipt tbody tr:first-child button")
+    assert page.text("#comparison h2") == "node00 against the median"
+    assert set(differences().values()) == {"0 ms"}
+
+
+def test_tables_sort_filter_and_grow(page, gpu_report):
+    page.open(gpu_report)
+    assert rows(page, "#ops")[0]["Name"].startswith("all-reduce")
+    sort_by(page, "#ops", "Median")
+    assert [row["Median"] for row in rows(page, "#ops")[:3]] == ["50.0 µs", "100 µs", "110 µs"]
+    page.click("#ops .controls button:nth-child(2)")
+    sort_by(page, "#ops", "Most")
+    slowed = rows(page, "#ops")[1]
+    assert (slowed["Median"], slowed["Most"], slowed["Most on"]) == ("110 µs", "485 µs", "node02")
+    assert "12 of 23 kernels" in page.text("#ops")
+    page.click("#ops .more")
+    assert len(rows(page, "#ops")) == 23
+    page.type("#filter", "NCCL")
+    assert len(rows(page, "#ops")) == 1
+
+
+def test_receipt_gives_clock_quality(page, gpu_report):
+    page.open(gpu_report)
+    trace = rows(page, "#receipt")[1]
+    assert (trace["Clock"], trace["Offset"], trace["Bound"]) == ("measured", "+300 µs", "±20.0 µs")
+
+
+def test_op_profile_and_memory_peaks(page, tmp_path):
+    trace = RECORDED / "single/tf219-xla.xplane.pb"
+    page.open(merged(tmp_path, trace))
+    program = podprof.tool("op_profile", trace)["byProgramExcludeIdle"]["children"][0]
+    assert program["name"] in page.text(".op-tree tbody tr")
+    assert rows(page, ".modules")[0]["Peak"].endswith("iB")
+    unfolded = len(rows(page, ".op-tree"))
+    page.click(".op-tree button")
+    assert len(rows(page, ".op-tree")) < unfolded
+
+
+def test_names_stay_text(page, tmp_path):
+    pod = Pod("tf-cpu", hosts=3, slow=[Slow(host=1, extra_us=STEP_SLOW_US)])
+    run = pod.write_run(tmp_path / "run")
+    space = pod.space(1)
+    space.plane("/host:CPU").line(99).add(f"{HOSTILE}:MatMul", 500 * US, 900 * US)
+    space.plane("/host:CPU").line(99).add(f"<!--<script>{HOSTILE}", 1000 * US, 9000 * US)
+    (run / "node01.xplane.pb").unlink()
+    space.write(run / "<b>one<img src=x>.xplane.pb")
+    manifest = json.loads((run / "podprof/manifest.json").read_text())
+    manifest["run"] = manifest["job"] = HOSTILE
+    manifest["traces"][1] |= {"name": "<b>one<img src=x>", "node": HOSTILE}
+    manifest["traces"].append({"name": HOSTILE, "status": "missing", "cause": HOSTILE})
+    (run / "podprof/manifest.json").write_text(json.dumps(manifest))
+
+    page.open(merged(tmp_path, run, code=3))
+    assert page.text("h1").startswith(f"<b>one<img src=x> (on {HOSTILE}) costs")
+    assert f"This leaves out {HOSTILE}" in page.text("#verdict")
+    assert HOSTILE in rows(page, ".absent")[0]["Cause"]
+    assert HOSTILE in page.text("#ops tbody")
+    assert page.texts("b, img") == []
+
+
+@pytest.mark.parametrize(
+    "source, title",
+    [
+        ("jax-3rank-healthy", "No host slows the job"),
+        ("jax-3rank-async-slow1", "rank1 costs"),
+        ("single/tf219-keras3-slow-map.xplane.pb", "Waiting for input takes"),
+        ("single/tf219-memory.xplane.pb", "This capture cannot tell"),
+    ],
+)
+def test_other_jobs_leave_no_holes(page, tmp_path, source, title):
+    page.open(merged(tmp_path, RECORDED / source))
+    assert page.text("h1").startswith(title)
+    for hole in ("NaN", "undefined", "Infinity", "null"):
+        assert hole not in page.text("main")
+
+
+def test_1024_hosts(page, tmp_path):
+    slow = [Slow(host=1, device=5, extra_us=STEP_SLOW_US)]
+    pod = Pod("tf-gpu", devices=8, steps=15, ops=150, op_us=60, slow=slow)
+    report = merged(tmp_path, *cloned(tmp_path, pod, 1024, slow_host=617))
+    assert report.stat().st_size < 10_000_000
+    page.open(report)
+    assert page.text("h1").startswith("GPU:5 of node0617 costs")
+    assert page.text("#heat-map .rows button") == "node0617"
+    assert [rows(page, "#viewer")[0][key] for key in ("Host", "Core")] == ["node0617", "GPU:5"]
+    assert "leaves out 16 smaller device ops" in page.text("#ops")
+    assert f"leaves out {16 - len(page.texts('#step option'))}." in page.text("#viewer")
+    assert len(page.texts("main *")) < 3000
+
+    page.choose("#host", "node1000")
+    assert page.text("#comparison h2") == "node1000 against the median"
+    assert "node1000" in page.text("#viewer tbody")
+    page.click("#heat-map canvas", x=617.5 / 1024)
+    assert page.value("#host") == "node0617"
+    photograph(page, report, "1024-hosts")
+
+
+def test_one_late_step_survives_the_pooling_of_steps(page, tmp_path):
+    slow = [Slow(host=1, extra_us=STEP_SLOW_US, pattern="intermittent", period=334)]
+    pod = Pod("tf-cpu", steps=410, ops=2, slow=slow)
+    page.open(merged(tmp_path, *cloned(tmp_path, pod, 256, slow_host=77)))
+    assert "Each column is the worst of several steps" in page.text("#heat-map")
+    assert "+3.00 ms" in page.text("#heat-map .legend")
+    assert page.text("#heat-map .rows button") == "node0077"
