@@ -12,7 +12,7 @@ typedef struct {
 
 typedef VEC(Source) Sources;
 
-/* The iterators that share a long name, which is their path from the root, are one stage. */
+/* A stage: the iterators whose paths from the root differ only as Repeat[7] and Repeat[8] do. */
 typedef struct {
     Podprof__Report__Stage *stage;
     int64_t parent_id;
@@ -27,11 +27,21 @@ typedef struct {
     Arena *arena;
 } Tree;
 
+static uint32_t intern_path(Tree *tree, const char *long_name)
+{
+    g_autoptr(GString) path = g_string_new(NULL);
+    for (const char *at = long_name; *at; at++) {
+        g_string_append_c(path, *at);
+        if (*at == '[')
+            at += strspn(at + 1, "0123456789");
+    }
+    return names_intern(&tree->paths, tree->arena, path->str, path->len);
+}
+
 static void add_iterator(Tree *tree, const Xprof__IteratorMetadata *iterator,
                          const Xprof__IteratorStat *stat, int64_t bottleneck_id)
 {
-    uint32_t node =
-        names_intern(&tree->paths, tree->arena, iterator->long_name, strlen(iterator->long_name));
+    uint32_t node = intern_path(tree, iterator->long_name);
     if (node == tree->nodes.count)
         VEC_PUSH(&tree->nodes,
                  (Node){MESSAGE_NEW(tree->arena, podprof__report__stage), iterator->parent_id});

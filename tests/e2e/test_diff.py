@@ -6,6 +6,7 @@ import podprof
 import pytest
 from podprof import RECORDED
 from synthetic import US, Pod, Slow
+from xspace import Space
 
 PARTIAL, REGRESSION = 3, 4
 EXTRA_MS = 0.8
@@ -65,8 +66,10 @@ def test_new_and_gone_ops(before, tmp_path):
     assert " gone " in podprof.run("diff", more, before).stdout
 
 
-def test_gate_fails_without_steps(before):
-    stepless = RECORDED / "single/tf219-memory.xplane.pb"
+def test_gate_fails_without_steps(before, tmp_path):
+    space = Space()
+    space.plane("/host:CPU").line(1).add("once:MatMul", 0, 1000 * US)
+    stepless = space.write(tmp_path / "once.xplane.pb")
     assert not diff(before, stepless)["per_step"]
     for runs in ((before, stepless), (stepless, before)):
         assert "needs steps" in podprof.run("diff", *runs, "--fail-over", "5%", code=1).stderr

@@ -4,15 +4,18 @@ network request."""
 import json
 import os
 import pathlib
+import re
 
 import podprof
 import pytest
 from browser import Browser
 from podprof import RECORDED
 from synthetic import US, Pod, Slow
+from xspace import Space
 
 HOSTILE = "</script><b>"
-STEP_SLOW_US = 3000
+HOLE = re.compile("NaN|undefined|Infinity|null")
+EXTRA_US = 3000
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +69,7 @@ def cloned(tmp_path, pod, hosts, slow_host):
 def gpu_report(tmp_path_factory):
     """GPU 1 of node02 is late in steps 103, 107, 111, ..."""
     directory = tmp_path_factory.mktemp("gpu")
-    slow = [Slow(host=2, device=1, extra_us=STEP_SLOW_US, pattern="intermittent")]
+    slow = [Slow(host=2, device=1, extra_us=EXTRA_US, pattern="intermittent")]
     pod = Pod("jax-gpu", hosts=4, steps=16, ops=21, op_us=200, slow=slow, clock_offset_us={1: 300})
     return merged(directory, pod.write_run(directory / "run"))
 
@@ -107,15 +110,14 @@ def test_step_selector(page, gpu_report):
 def test_heat_map_shows_and_selects_the_late_cell(page, gpu_report):
     page.open(gpu_report)
 
-    def color(host, step):
-        return page.evaluate(
-            "(canvas => canvas.repaint() ?? canvas.getContext('2d').getImageData("
-            f"canvas.width * {(step + 0.5) / 16}, canvas.height * {(host + 0.5) / 4}, 1, 1"
-            ").data.join())(document.querySelector('#heat-map canvas'))"
-        )
-
-    assert color(2, 7) != color(2, 6)
-    assert page.evaluate("document.querySelectorAll('#heat-map canvas').length") == 1
+    canvas = "document.querySelector('#heat-map canvas')"
+    page.evaluate(f"{canvas}.repaint()")
+    blues = page.evaluate(
+        f"(({{ width, height }}) => [...{canvas}.getContext('2d')"
+        f".getImageData(0, height * 2.5 / 4, width, 1).data])({canvas})"
+    )[2::4]
+    hot = [100 + step for step in range(1, 16) if blues[int(len(blues) * (step + 0.5) / 16)] < 128]
+    assert hot == [103, 107, 111, 115]
     page.click("#heat-map canvas", x=7.5 / 16, y=1.5 / 4)
     assert (page.value("#host"), page.value("#step")) == ("node01", "Step 107")
 
@@ -158,7 +160,7 @@ def test_receipt_gives_clock_quality(page, gpu_report):
 
 
 def test_op_profile_and_memory_peaks(page, tmp_path):
-    trace = RECORDED / "single/tf219-xla.xplane.pb"
+    trace = RECORDED / "jax-3rank-healthy"
     page.open(merged(tmp_path, trace))
     program = podprof.tool("op_profile", trace)["byProgramExcludeIdle"]["children"][0]
     assert program["name"] in page.text(".op-tree tbody tr")
@@ -169,7 +171,7 @@ def test_op_profile_and_memory_peaks(page, tmp_path):
 
 
 def test_names_stay_text(page, tmp_path):
-    pod = Pod("tf-cpu", hosts=3, slow=[Slow(host=1, extra_us=STEP_SLOW_US)])
+    pod = Pod("tf-cpu", hosts=3, slow=[Slow(host=1, extra_us=EXTRA_US)])
     run = pod.write_run(tmp_path / "run")
     space = pod.space(1)
     space.plane("/host:CPU").line(99).add(f"{HOSTILE}:MatMul", 500 * US, 900 * US)
@@ -179,13 +181,15 @@ def test_names_stay_text(page, tmp_path):
     manifest = json.loads((run / "podprof/manifest.json").read_text())
     manifest["run"] = manifest["job"] = HOSTILE
     manifest["traces"][1] |= {"name": "<b>one<img src=x>", "node": HOSTILE}
-    manifest["traces"].append({"name": HOSTILE, "status": "missing", "cause": HOSTILE})
+    manifest["traces"].append({"name": HOSTILE, "status": "missing"})
+    manifest["traces"].append({"name": "node09", "status": "missing", "cause": HOSTILE})
     (run / "podprof/manifest.json").write_text(json.dumps(manifest))
 
     page.open(merged(tmp_path, run, code=3))
     assert page.text("h1").startswith(f"<b>one<img src=x> (on {HOSTILE}) costs")
-    assert f"This leaves out {HOSTILE}" in page.text("#verdict")
-    assert HOSTILE in rows(page, ".absent")[0]["Cause"]
+    assert HOSTILE in page.text("#verdict p.doubt")
+    causes = {row["Name"]: row["Cause"] for row in rows(page, ".absent")}
+    assert causes.keys() == {HOSTILE, "node09"} and HOSTILE in causes["node09"]
     assert HOSTILE in page.text("#ops tbody")
     assert page.texts("b, img") == []
 
@@ -196,18 +200,28 @@ def test_names_stay_text(page, tmp_path):
         ("jax-3rank-healthy", "No host slows the job"),
         ("jax-3rank-async-slow1", "rank1 costs"),
         ("single/tf219-keras3-slow-map.xplane.pb", "Waiting for input takes"),
-        ("single/tf219-memory.xplane.pb", "This capture cannot tell"),
+        ("single/jax-no-annotation.xplane.pb", "This capture cannot tell"),
     ],
 )
 def test_other_jobs_leave_no_holes(page, tmp_path, source, title):
     page.open(merged(tmp_path, RECORDED / source))
     assert page.text("h1").startswith(title)
-    for hole in ("NaN", "undefined", "Infinity", "null"):
-        assert hole not in page.text("main")
+    assert not HOLE.search(page.text("main"))
+
+
+def test_traces_without_steps(page, tmp_path):
+    for host in (1, 2):
+        space = Space()
+        space.plane("/host:CPU").line(1).add("once:MatMul", 0, host * 1000 * US)
+        space.write(tmp_path / f"node{host}.xplane.pb")
+    page.open(merged(tmp_path, tmp_path))
+    assert page.texts("nav a") == ["Verdict", "Host", "Ops", "Capture"]
+    assert "in the window" in page.text("#ops") and rows(page, "#ops")[0]["Most"] == "2.00 ms"
+    assert not HOLE.search(page.text("main"))
 
 
 def test_1024_hosts(page, tmp_path):
-    slow = [Slow(host=1, device=5, extra_us=STEP_SLOW_US)]
+    slow = [Slow(host=1, device=5, extra_us=EXTRA_US)]
     pod = Pod("tf-gpu", devices=8, steps=15, ops=150, op_us=60, slow=slow)
     report = merged(tmp_path, *cloned(tmp_path, pod, 1024, slow_host=617))
     assert report.stat().st_size < 10_000_000
@@ -228,7 +242,7 @@ def test_1024_hosts(page, tmp_path):
 
 
 def test_one_late_step_survives_the_pooling_of_steps(page, tmp_path):
-    slow = [Slow(host=1, extra_us=STEP_SLOW_US, pattern="intermittent", period=334)]
+    slow = [Slow(host=1, extra_us=EXTRA_US, pattern="intermittent", period=334)]
     pod = Pod("tf-cpu", steps=410, ops=2, slow=slow)
     page.open(merged(tmp_path, *cloned(tmp_path, pod, 256, slow_host=77)))
     assert "Each column is the worst of several steps" in page.text("#heat-map")
