@@ -42,4 +42,4 @@ def test_a_good_trace_is_answered_and_a_mangled_one_refused(path, run_tool):
     # These need a trace with modules, and may ask which one.
     for name in XLA_TOOLS:
         code, log = run_tool(name, path)
-        assert code == 0 or "module" in log
+        assert code == 0 or "holds no HLO" in log or "module_name" in log
