@@ -70,6 +70,7 @@ typedef struct {
     int64_t next_question, retry_at;
     /* Nobody waits for it any more, and its record says why. It is still taken if it comes. */
     bool stalled;
+    bool host_was_lost;
     bool receipt_due;
     int damaged_copies[2]; /* by Part */
     Transfer transfer;

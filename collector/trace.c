@@ -144,6 +144,10 @@ static const char *why_gone(const Trace *trace)
 static void follow_report(Trace *trace, const TraceReport *report, int64_t now)
 {
     Run *run = trace->run;
+    /* A host that is back before the run has ended is worth waiting for again. */
+    if (trace->host_was_lost && run->manifest->state == RUN_STATE(CAPTURING))
+        trace->stalled = false;
+    trace->host_was_lost = false;
     trace->acknowledged = true;
     trace->peer = trace->host->peer;
     trace->stage = MAX(trace->stage, MIN(report->stage, STAGE(SPOOLED)));
@@ -218,6 +222,7 @@ static void name_lost_host(Trace *trace)
                         : "; if it has the trace, that joins this run when it is back",
                     NULL);
     trace_stall(trace, cause);
+    trace->host_was_lost = true;
 }
 
 void trace_advance(Trace *trace, int64_t now)

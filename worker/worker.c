@@ -206,7 +206,9 @@ void worker_probed(Worker *worker, size_t index, const TargetResult *result)
     Target *target = &worker->targets[index];
     const char *state = target_outcome_name(result->outcome);
     target->probing = false;
-    target->next_probe = worker_now(worker).steady + (result->outcome == TARGET_OK ? PROBE_INTERVAL_WHILE_UP : PROBE_INTERVAL_WHILE_DOWN);
+    target->next_probe =
+        worker_now(worker).steady +
+        (result->outcome == TARGET_OK ? PROBE_INTERVAL_WHILE_UP : PROBE_INTERVAL_WHILE_DOWN);
     if (g_str_equal(state, target->status->state))
         return;
     set_target_state(worker, index, state, result->message);

@@ -30,7 +30,6 @@ static void confine(void *context)
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGPIPE, SIG_DFL);
-    setpriority(PRIO_PROCESS, 0, NICENESS);
     int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     G_GNUC_UNUSED ssize_t written = write(score, "1000", strlen("1000"));
     if (!child->memory_bytes)
@@ -144,6 +143,9 @@ Child *child_start(Loop *loop, const ChildRequest *request, ChildDone *done, voi
                        : g_spawn_async_with_fds(NULL, argv, request->environment, flags, confine,
                                                 child, &child->pid, -1, child->output,
                                                 child->complaints, &child->spawn_error);
+    /* Only now: spawning waits for the exec, and would wait long for a child at low priority. */
+    if (spawned)
+        setpriority(PRIO_PGRP, child->pid, NICENESS);
     loop_set_timer(child->deadline, spawned ? request->timeout_ns : 0);
     return child;
 }

@@ -3,6 +3,7 @@
 Usage: ./dev bench scale [FEW MANY]
 """
 
+import os
 import pathlib
 import statistics
 import sys
@@ -17,7 +18,7 @@ PORTS_PER_TARGET_PROCESS = 128
 CAPTURES = 3
 IDLE_S = 20
 # On a real pod the collector does not queue for a core behind a thousand workers.
-YIELD = ["nice", "-n", "15"]
+YIELD = ["nice", "-n", "10"]
 
 
 def cpu_seconds(process):
@@ -79,6 +80,13 @@ def measure(count, with_idle):
         )
         return per_host, peak, idle_workers(pod) if with_idle else None
 
+
+# Each worker looks through /proc for its target, and must not meet a thousand others on the way.
+# In a new namespace the targets have the lowest process ids. It also ends all that was started.
+if os.getpid() != 1:
+    isolate = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    isolate += ["--map-root-user"] if os.geteuid() else []
+    os.execvp(isolate[0], [*isolate, sys.executable, *sys.argv])
 
 few, many = map(int, sys.argv[1:] or [128, 1024])
 few_cpu, _, _ = measure(few, with_idle=False)
