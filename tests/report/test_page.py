@@ -190,7 +190,8 @@ def test_names_stay_text(page, tmp_path):
     assert HOSTILE in page.text("#verdict p.doubt")
     causes = {row["Name"]: row["Cause"] for row in rows(page, ".absent")}
     assert causes.keys() == {HOSTILE, "node09"} and HOSTILE in causes["node09"]
-    assert HOSTILE in page.text("#ops tbody")
+    page.type("#filter", HOSTILE)
+    assert rows(page, "#ops")[0]["Name"].startswith(HOSTILE)
     assert page.texts("b, img") == []
 
 
