@@ -135,7 +135,7 @@ Host *registry_hold(Collector *collector, const char *job, const char *name);
 /* The host that the status speaks for, or NULL if it is stale or refused. */
 Host *registry_admit(Collector *collector, PeerId peer, const Podprof__WorkerStatus *status);
 void registry_sweep(Collector *collector);
-void host_free(void *host);
+void host_free(void *data);
 void host_send(Collector *collector, Host *host, const Envelope *envelope);
 bool host_is_connected(const Collector *collector, const Host *host);
 /* Whether waiting for it has become pointless. */
@@ -147,7 +147,7 @@ void capture_request(Collector *collector, Watcher watcher, const CaptureRequest
 void capture_take_ready(Collector *collector, Host *host, const Podprof__Ready *ready);
 /* False once the capture is over, or has become a run. */
 bool capture_advance(Collector *collector, Capture *capture);
-void capture_free(void *capture);
+void capture_free(void *data);
 
 /* plan.c: the manifest that a prepared capture starts with. */
 Manifest *plan_manifest(Collector *collector, Arena *arena, const Capture *capture, GError **error);
@@ -163,7 +163,7 @@ void run_changed(Run *run);
 void run_needs_merge(Run *run);
 /* False once the run can leave memory. */
 bool run_advance(Run *run);
-void run_free(void *run);
+void run_free(void *data);
 
 /* watch.c: what operators ask of a run, and hear about it. */
 void watch_capture(Run *run, Watcher watcher, Podprof__CaptureRequest__Wish wish);

@@ -59,7 +59,7 @@ void worker_restore(Worker *worker, const SpoolEntry *entry);
 
 void worker_connected(Worker *worker);
 void worker_receive(Worker *worker, const Envelope *in);
-void worker_probed(Worker *worker, size_t target, const TargetResult *result);
+void worker_probed(Worker *worker, size_t index, const TargetResult *result);
 void worker_recorded(Worker *worker, const TraceId *id, SpoolFile raw, int64_t origin_ns,
                      const Podprof__HostLoad *load);
 void worker_summarized(Worker *worker, const TraceId *id, SpoolFile summary);

@@ -121,13 +121,13 @@ bool sim_chance(Sim *sim, double probability); /* never, once the faults are ove
 int64_t sim_between(Sim *sim, int64_t low, int64_t high);
 SimEvent *sim_schedule(SimNode *node, int64_t delay, void (*happen)(SimEvent *event));
 void sim_transmit(SimNode *from, SimNode *to, const Envelope *envelope);
-void sim_log(void *node, const char *line);
+void sim_log(void *data, const char *line);
 void sim_reconnect(SimNode *node);
 char *sim_trace_key(int64_t capture_id, const char *host, const char *label);
 FileFacts *sim_facts(Arena *arena, const void *data, size_t size);
 void sim_host_init(SimHost *host, size_t index);
 void sim_collector_init(SimCollector *collector);
-Manifest *sim_saved_manifest(Sim *sim, Arena *arena, const char *run);
+Manifest *sim_saved_manifest(Sim *sim, Arena *arena, const char *name);
 bool sim_holds(Sim *sim, const char *run, const char *trace, Part part, GBytes *contents);
 void sim_operator_init(SimOperator *user, size_t index);
 bool sim_was_cancelled(const Sim *sim, int64_t capture_id);
