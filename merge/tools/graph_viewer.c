@@ -58,7 +58,9 @@ static void suggest_nodes(GString *list, const HloModule *module, const char *pa
 static const HloInstruction *find_center(const HloModule *module, const CatalogEntry *entry,
                                          const char *name, GError **error)
 {
-    const HloInstruction *center = name ? hlo_find(module, name) : module->entry->root;
+    if (!name)
+        return module->entry->root;
+    const HloInstruction *center = hlo_find(module, name);
     for (size_t i = 0; !center && i < module->computations.count; i++)
         if (g_str_equal(module->computations.at[i]->name, name + (*name == '%')))
             center = module->computations.at[i]->root;
