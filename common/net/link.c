@@ -62,8 +62,8 @@ static void on_monitor_event(zmq_msg_t *frames, G_GNUC_UNUSED size_t count, void
                ++link->hang_ups == HANG_UPS_TO_BLAME_THE_KEY) {
         reject(link, false,
                link->keys
-                   ? "hangs up in the handshake, most likely because this key is the wrong "
-                     "one; use one that was made with the collector's"
+                   ? "hangs up in the handshake: this key is the wrong one, or it uses no keys; "
+                     "use one that was made with the collector's"
                    : "hangs up in the handshake; check the port, and whether it needs a key");
     }
 }
