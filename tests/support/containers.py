@@ -148,5 +148,3 @@ class Lab:
         container.install_deb()
         container.copy_in(ROOT / "build/podprof-example", "/usr/bin")
         return self.snapshot(container)
-
-

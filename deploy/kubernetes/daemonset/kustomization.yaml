@@ -1,0 +1,8 @@
+# Pod security level: restricted.
+resources:
+- daemonset.yaml
+
+images:
+- name: podprof
+  newName: podprof
+  newTag: latest
