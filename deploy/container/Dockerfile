@@ -5,8 +5,7 @@ ARG BASE=debian:bookworm-slim
 FROM $BASE AS tools
 WORKDIR /src
 COPY dev .
-# Building an empty project installs what the real one needs, in a layer that outlasts source edits.
-RUN touch CMakeLists.txt && ./dev build && rm -r build && ./dev need dpkg-dev file
+RUN ./dev setup build && ./dev need dpkg-dev file
 
 FROM tools AS build
 COPY . .
