@@ -31,7 +31,7 @@ def compare(cluster, run, code=0):
 @pytest.mark.parametrize("kind", ["recorded", "jax-gpu", "tpu"])
 def test_gives_the_same_bytes_as_a_local_merge(cluster, tmp_path, kind):
     run = f"/home/trainee/my {kind} run"
-    cluster.head.copy_in(make_run(kind, tmp_path), run)
+    cluster.head.copy_in(make_run(kind, tmp_path / "run"), run)
     assert "srun failed" not in compare(cluster, run).stderr
     assert ".xplane" not in cluster.sh(f"ls '{run}.spread/summaries'").stdout
     for tool in SUMMARY_TOOLS:
@@ -43,7 +43,7 @@ def test_gives_the_same_bytes_as_a_local_merge(cluster, tmp_path, kind):
 
 
 def test_names_a_damaged_trace_and_a_missing_host(cluster, tmp_path):
-    run = make_run("tpu", tmp_path)
+    run = make_run("tpu", tmp_path / "run")
     damaged, missing, *_ = sorted(run.glob("*.xplane.pb"))
     damaged.write_bytes(damaged.read_bytes()[:1001])
     missing.unlink()

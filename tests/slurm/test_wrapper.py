@@ -144,3 +144,14 @@ def test_bad_usage_is_refused(cluster):
         ("", "name the command"),
     ]:
         assert complaint in cluster.sh(f"podprof-slurm-run {arguments}", code=2).stderr
+
+
+def test_a_warning_of_the_time_limit_ends_the_command_and_not_the_uploads(cluster):
+    job = start(cluster)
+    thaw = hold_an_upload(job)
+    cluster.sh(f"scancel --batch --signal TERM {job.id}")
+    cluster.nodes[0].wait_for("! pgrep -x podprof-example")
+    thaw()
+    assert job.exit_code() != 0
+    assert_whole(result(job, "held", "manifest"))
+    assert_clean(job)

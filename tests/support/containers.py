@@ -14,7 +14,7 @@ LIMIT_S = 1200
 # systemd gets its own branch of the cgroup tree to write in, and no other part of the host.
 SYSTEMD_OPTIONS = ["--cap-add=SYS_ADMIN", "--cgroupns=private", "--tmpfs=/run", "--tmpfs=/run/lock"]
 SYSTEMD_OPTIONS += ["--security-opt=apparmor=unconfined", "--env=container=docker"]
-BOOT = """for tree in $(findmnt -nl -t cgroup,cgroup2 -o TARGET); do mount -o remount,rw,bind $tree; done
+BOOT = """findmnt -nl -t cgroup,cgroup2 -o TARGET | xargs -n 1 mount -o remount,rw,bind
 mount --make-rshared /
 exec /lib/systemd/systemd"""
 
