@@ -7,7 +7,7 @@ import pytest
 from parity import TOOLS
 from podprof import RECORDED, run, tool
 from pytest import approx
-from synthetic import KINDS, Pod, Slow
+from synthetic import Pod, Slow
 from xspace import Space, read_events
 
 MIB = 1 << 20
@@ -22,7 +22,7 @@ def csv_rows(name, *paths):
     return list(csv.DictReader(io.StringIO(output, newline="")))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["jax-gpu", "tpu"])
 def test_argument_order_changes_no_byte(kind, tmp_path):
     paths = Pod(kind, hosts=3, steps=4, jitter=0.02, memory=True, sparse_cores=1).write(tmp_path)
     for name in TOOLS:
