@@ -110,6 +110,15 @@ static void group_by_iterations(Grouping *grouping, Loops *loops, const Index *r
     }
 }
 
+static bool steps_fill_half_of_the_run(const Grouping *grouping, const Loops *loops)
+{
+    int64_t in_steps_ps = 0;
+    VEC_EACH(group, &grouping->groups)
+        in_steps_ps += group->is_step ? group->end_ps - group->start_ps : 0;
+    return loops->turns.count &&
+           in_steps_ps * 2 >= VEC_LAST(&loops->turns).start_ps - loops->turns.at[0].start_ps;
+}
+
 bool group_by_inference(Grouping *grouping)
 {
     g_auto(Cadences) cadences = {0};
@@ -131,6 +140,8 @@ bool group_by_inference(Grouping *grouping)
         group_by_launches(grouping, cadence);
     else if (loops.looping.count)
         group_by_iterations(grouping, &loops, &loops.looping);
+    if (!loops.fetching.count && !cadence && !steps_fill_half_of_the_run(grouping, &loops))
+        groups_discard(grouping);
     grouping->most_launches = cadences.most_repeats;
     VEC_FREE(&loops.turns);
     index_clear(&loops.looping);

@@ -98,6 +98,10 @@ void sentences_write(Podprof__Verdict *verdict, Arena *arena)
         SAY("verdict.json has %zu more.", verdict->n_findings - FINDINGS_SAID);
     if (verdict->cannot_tell[0])
         SAY("We cannot tell whether one host slows the job: %s.", verdict->cannot_tell);
+    else if (!verdict->n_findings && verdict->n_observations &&
+             verdict->observations[0]->cost_share >= verdict->min_effect)
+        SAY("%s",
+            "No host is slow again and again in this window; a longer capture may show a pattern.");
     else if (!verdict->n_findings)
         SAY("Nothing stands out: no host steadily costs %.3g%% of the step or more.",
             100 * verdict->min_effect);

@@ -13,7 +13,9 @@ enum { MIN_SPIKES = 3, MIN_STANDARD_ERRORS = 3 };
 
 typedef struct {
     uint32_t rounds;
+    uint32_t rounds_late;
     double mean, error; /* of the lateness */
+    bool steady;        /* late beyond chance in most rounds, by enough to matter */
 } Record;
 
 typedef struct {
@@ -37,8 +39,16 @@ static uint32_t trace_of(const Search *search, size_t core)
     return search->rounds->pod->cores.at[core].trace;
 }
 
-static Record keep_record(const Rounds *rounds, size_t core)
+/* Among many cores some will look late by luck, so the bar rises with their number. */
+static bool late_on_average(const Search *search, const Record *record)
 {
+    double bar = MAX(MIN_STANDARD_ERRORS, 1 + sqrt(2 * log(search->rounds->cores)));
+    return record->mean >= bar * record->error;
+}
+
+static Record keep_record(const Search *search, size_t core)
+{
+    const Rounds *rounds = search->rounds;
     double sum = 0, square_sum = 0;
     uint32_t count = 0;
     for (size_t round = 0; round < rounds->count; round++) {
@@ -52,7 +62,12 @@ static Record keep_record(const Rounds *rounds, size_t core)
     if (count < 2)
         return (Record){count};
     double variance = MAX(square_sum - sum * sum / count, 0) / (count - 1);
-    return (Record){count, sum / count, sqrt(variance / count)};
+    Record record = {.rounds = count, .mean = sum / count, .error = sqrt(variance / count)};
+    for (size_t round = 0; round < rounds->count; round++)
+        record.rounds_late += effort_at(rounds, round, core)->lateness > record.mean / 2;
+    record.steady = record.mean >= search->least_cost && late_on_average(search, &record) &&
+                    record.rounds_late >= STEADY_SHARE * count;
+    return record;
 }
 
 static double usual_period(const Rounds *rounds)
@@ -78,17 +93,24 @@ static bool are_rivals(const Search *search, size_t a, size_t b)
                                                   : trace_of(search, a) != trace_of(search, b);
 }
 
+/* A steady straggler would hide the others' spikes, and pass for one among them. */
+static bool may_spike(const Search *search, size_t round, size_t core)
+{
+    return effort_is_compared(effort_at(search->rounds, round, core)) &&
+           !search->records[core].steady;
+}
+
 static void find_spike(Search *search, size_t round, double least_lead)
 {
     const Effort *row = effort_at(search->rounds, round, 0);
     size_t cores = search->rounds->cores, last = cores;
     for (size_t core = 0; core < cores; core++) {
-        if (effort_is_compared(&row[core]) && (last == cores || row[core].work > row[last].work))
+        if (may_spike(search, round, core) && (last == cores || row[core].work > row[last].work))
             last = core;
     }
     double lead = INFINITY;
     for (size_t core = 0; last < cores && core < cores; core++) {
-        if (effort_is_compared(&row[core]) && are_rivals(search, core, last))
+        if (may_spike(search, round, core) && are_rivals(search, core, last))
             lead = MIN(lead, row[last].work - row[core].work);
     }
     if (!isfinite(lead) || lead < least_lead)
@@ -141,16 +163,16 @@ static bool find_moving(const Search *search, Stragglers *found)
     return true;
 }
 
-/* Among many cores some will look late by luck, so the bar rises with their number. Rare, large
- * delays make their own noise, and count instead by how lopsidedly they fall on one host. */
+/* Rare, large delays make their own noise, and count instead by how lopsidedly they fall on one
+ * host. Two are enough if they are all that there are, and dominate the window. */
 static bool beyond_chance(const Search *search, size_t core)
 {
     const Record *record = &search->records[core];
-    double bar = MAX(MIN_STANDARD_ERRORS, 1 + sqrt(2 * log(search->rounds->cores)));
-    uint32_t own = search->spike_counts[trace_of(search, core)];
+    size_t own = search->spike_counts[trace_of(search, core)], others = search->spikes.count - own;
     size_t other_hosts = MAX(search->rounds->pod->traces.count - 1, 1);
-    return record->mean >= bar * record->error ||
-           (own >= MIN_SPIKES && own * other_hosts >= MIN_SPIKES * (search->spikes.count - own));
+    return late_on_average(search, record) ||
+           (own >= MIN_SPIKES && own * other_hosts >= MIN_SPIKES * others) ||
+           (own == 2 && !others && record->mean >= SPIKE_SHARE * search->rounds->period);
 }
 
 /* For each round, the work of the slowest core that is not suspected. */
@@ -183,13 +205,14 @@ static Straggler describe(const Search *search, size_t core, const double *rest)
         double ahead = isnan(rest[round]) ? effort->lateness : effort->work - rest[round];
         saved += MAX(ahead, 0);
         net += MAX(ahead, effort->lateness);
-        straggler.rounds_late += effort->lateness > record->mean / 2;
+
         straggler.occasions[straggler.occasion_count++] = (Occasion){round, core};
     }
     straggler.cost = MIN(saved, net) / record->rounds;
     straggler.lateness = MAX(record->mean, straggler.cost);
     straggler.noise = record->error;
     straggler.rounds_compared = record->rounds;
+    straggler.rounds_late = record->rounds_late;
     straggler.repeats = beyond_chance(search, core);
     straggler.pattern = straggler.rounds_late >= STEADY_SHARE * record->rounds
                             ? PODPROF__FINDING__PATTERN__STEADY
@@ -217,13 +240,17 @@ static void find_on_host(const Search *search, const PodTrace *trace, const bool
         VEC_PUSH(found, straggler);
 }
 
-static void find_fixed(const Search *search, Stragglers *found)
+/* A delay that moves accounts for all the spikes, and leaves only steady stragglers to find. */
+static void find_fixed(const Search *search, bool only_steady, Stragglers *found)
 {
     bool *suspects = arena_array(search->arena, bool, search->rounds->cores);
-    for (size_t core = 0; core < search->rounds->cores; core++)
+    for (size_t core = 0; core < search->rounds->cores; core++) {
+        const Record *record = &search->records[core];
+        bool stands_out =
+            beyond_chance(search, core) || search->spike_counts[trace_of(search, core)];
         suspects[core] =
-            search->records[core].mean >= search->least_cost &&
-            (beyond_chance(search, core) || search->spike_counts[trace_of(search, core)]);
+            only_steady ? record->steady : record->mean >= search->least_cost && stands_out;
+    }
     const double *rest = work_without(search, suspects);
     VEC_EACH(trace, &search->rounds->pod->traces)
         find_on_host(search, trace, suspects, rest, found);
@@ -239,13 +266,13 @@ Stragglers stragglers_find(const Rounds *rounds, double least_share, Arena *aren
                      .spike_counts = arena_array(arena, uint32_t, traces),
                      .spike_time = arena_array(arena, double, traces)};
     for (size_t core = 0; core < rounds->cores; core++)
-        search.records[core] = keep_record(rounds, core);
+        search.records[core] = keep_record(&search, core);
     double least_lead = SPIKE_SHARE * usual_period(rounds);
     for (size_t round = 0; round < rounds->count; round++)
         find_spike(&search, round, least_lead);
     Stragglers found = {0};
-    if (!find_moving(&search, &found))
-        find_fixed(&search, &found);
+    bool moving = find_moving(&search, &found);
+    find_fixed(&search, moving, &found);
     VEC_FREE(&search.spikes);
     return found;
 }

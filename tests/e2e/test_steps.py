@@ -112,3 +112,11 @@ def test_accelerators_have_real_columns(results_of, kind):
         assert times[COLLECTIVES] >= 400
         assert sum(times.values()) == pytest.approx(record["totalDurationUs"])
         assert kind == "jax-gpu" or times[INPUT] >= 500
+
+
+def test_a_short_loop_inside_one_long_call_is_not_the_training_loop(results_of):
+    turns = [(i * 100, i) for i in range(6)] + [(50_000, 0)]
+    events = [("ExecutorState::Process", at, at + 80, {"id": 5, "iter_num": i}) for at, i in turns]
+    results = results_of(host_trace(*events))
+    assert results["verdict"]["steps"] == 0
+    assert "capture for longer" in results["pod_viewer"]["diagnostics"]["warnings"][0]

@@ -177,3 +177,18 @@ def test_tpu_all_reduces_pair_by_time_and_not_by_their_local_ids(judge):
         assert launch["cores"] == 4
         for side in launch["least_wait"], launch["most_wait"]:
             assert side["launch_id"] == position + (3 if side["device"] == "TPU:0" else 1)
+
+
+def test_a_steady_and_an_intermittent_straggler_stay_apart(judge):
+    slow = [Slow(1, 2200, device=1), Slow(4, 8000, where="input", pattern="intermittent")]
+    findings = judge(Pod(hosts=8, steps=17, jitter=0.02, slow=slow))["findings"]
+    assert {found["traces"][0]: found["pattern"] for found in findings} == {
+        "node01": "steady",
+        "node04": "intermittent",
+    }
+
+
+def test_two_pauses_that_dominate_the_window_are_a_finding(judge):
+    slow = Slow(host=3, extra_us=30000, pattern="intermittent", period=5)
+    finding = only_finding(judge(Pod(hosts=4, steps=13, jitter=0.02, slow=[slow])))
+    assert (finding["traces"], finding["evidence"]["steps_late"]) == (["node03"], 2)
