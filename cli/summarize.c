@@ -17,7 +17,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     g_autoptr(GBytes) trace = file_map(argv[1], error);
     if (!trace)
         return EXIT_FAILED;
-    g_autoptr(GBytes) summary = summarize(trace, error);
+    g_autoptr(GBytes) summary = summarize(trace, g_get_num_processors(), error);
     if (!summary) {
         g_prefix_error(error, "%s: ", argv[1]);
         return EXIT_FAILED;

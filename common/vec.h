@@ -28,8 +28,19 @@
 #define VEC_SORT(vec, compare) SORT((vec)->at, (vec)->count, compare)
 #define VEC_FREE(vec) (g_free((vec)->at), (vec)->at = NULL, (vec)->count = (vec)->capacity = 0)
 
-#define SORT(items, count, compare)                                                                \
-    ((count) > 1 ? qsort(items, count, sizeof *(items), compare) : (void)0)
+#define SORT(items, count, compare) sort_items(items, count, sizeof *(items), compare)
+
+/* Most of what we sort is in order already. */
+static inline void sort_items(void *items, size_t count, size_t size,
+                              int compare(const void *, const void *))
+{
+    for (size_t i = 1; i < count; i++) {
+        if (compare((char *)items + (i - 1) * size, (char *)items + i * size) > 0) {
+            qsort(items, count, size, compare);
+            return;
+        }
+    }
+}
 
 /* -1, 0 or 1, for comparison functions. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -55,6 +55,22 @@ static inline __attribute__((always_inline)) bool wire_varint(Wire *wire, uint64
     return false;
 }
 
+/* The same without branches, for a varint of up to 8 bytes; 8 must be readable at `at`. Returns
+ * where it ends. A longer one seems to end after 8 bytes, at a byte that has its top bit set. */
+static inline const uint8_t *wire_short_varint(const uint8_t *at, uint64_t *value)
+{
+    uint64_t bits;
+    memcpy(&bits, at, sizeof bits);
+    bits = GUINT64_FROM_LE(bits);
+    uint64_t stops = (~bits & 0x8080808080808080) | UINT64_C(1) << 63;
+    bits &= stops ^ (stops - 1);
+    /* Closes the gaps between the groups of 7 bits: in pairs, then fours, then eights. */
+    bits = (bits & 0x007f007f007f007f) | (bits & 0x7f007f007f007f00) >> 1;
+    bits = (bits & 0x00003fff00003fff) | (bits & 0x3fff00003fff0000) >> 2;
+    *value = (bits & 0x000000000fffffff) | (bits & 0x0fffffff00000000) >> 4;
+    return at + __builtin_ctzll(stops) / 8 + 1;
+}
+
 /* Reads one field. On false the cursor has not moved. */
 static inline __attribute__((always_inline)) bool wire_next(Wire *wire, WireField *field)
 {

@@ -1,9 +1,22 @@
 #include "proto/xspace.h"
 
+static inline void skip_short_events(Wire *wire, XLine *line)
+{
+    Wire rest = *wire;
+    size_t count = 0;
+    for (; xspace_at_short_field(rest, XLINE_EVENT); count++) {
+        enum { PREFETCH_BYTES = 1024 };
+        __builtin_prefetch(rest.at + PREFETCH_BYTES);
+        rest.at += 2 + rest.at[1];
+    }
+    *wire = rest;
+    line->event_count += count;
+}
+
 bool xspace_read_line(Wire wire, XLine *line)
 {
     *line = (XLine){0};
-    for (WireField field; wire_next(&wire, &field);) {
+    for (WireField field; skip_short_events(&wire, line), wire_next(&wire, &field);) {
         switch (field.tag) {
         case XLINE_EVENT:
             line->event_count++;
@@ -45,4 +58,31 @@ bool xspace_read_metadata(Wire entry, XMetadata *metadata)
             metadata->display_name = field.bytes;
     }
     return wire_done(&entry) && wire_done(&body);
+}
+
+uint64_t xspace_stat_id_slowly(Wire stat)
+{
+    XStat read;
+    return xspace_read_stat(stat, &read) ? read.metadata_id : UINT64_MAX;
+}
+
+uint64_t xspace_stat_bits_slowly(Wire stat)
+{
+    XStat read;
+    return xspace_read_stat(stat, &read) ? read.bits : 0;
+}
+
+bool xspace_next_event_slowly(Wire *line, XEvent *event)
+{
+    *event = (XEvent){0};
+    Wire before = *line;
+    for (WireField field; wire_next(line, &field); before = *line) {
+        if (field.tag != XLINE_EVENT)
+            continue;
+        uint64_t tag;
+        bool whole = wire_varint(&before, &tag) && xspace_read_event(field.bytes, event);
+        event->length = before.at;
+        return whole;
+    }
+    return false;
 }

@@ -57,7 +57,8 @@ typedef struct {
 typedef struct {
     uint64_t metadata_id;
     int64_t offset_ps, duration_ps;
-    Wire stats; /* the event's bytes from its first stat on; empty if it has none */
+    Wire stats;            /* the event's bytes from its first stat on; empty if it has none */
+    const uint8_t *length; /* where the event's length is encoded; set by xspace_next_event() */
 } XEvent;
 
 bool xspace_read_line(Wire wire, XLine *line);
@@ -66,6 +67,10 @@ bool xspace_read_metadata(Wire entry, XMetadata *metadata);
 static inline __attribute__((always_inline)) bool xspace_read_stat(Wire wire, XStat *stat)
 {
     *stat = (XStat){0};
+    if (G_LIKELY(wire_size(wire) > 2 && wire.at[0] == WIRE_TAG(1, VARINT) && wire.at[1] < 0x80)) {
+        stat->metadata_id = wire.at[1];
+        wire.at += 2;
+    }
     for (WireField field; wire_next(&wire, &field);) {
         switch (field.tag) {
         case WIRE_TAG(1, VARINT):
@@ -106,4 +111,97 @@ static inline __attribute__((always_inline)) bool xspace_read_event(Wire wire, X
         }
     }
     return wire_done(&wire);
+}
+
+/* The functions below have a short way for the layout that every protobuf library writes, and take
+ * the long way round for any other. */
+
+/* Whether the cursor is at a field with this tag and under 128 bytes. */
+static inline bool xspace_at_short_field(Wire wire, uint32_t tag)
+{
+    return wire_size(wire) >= 2 && wire.at[0] == tag && wire.at[1] < 0x80 &&
+           wire.at[1] <= wire_size(wire) - 2;
+}
+
+/* Finds the next stat, without decoding it. False at the end, or at a malformed field. */
+static inline __attribute__((always_inline)) bool xspace_next_stat(Wire *wire, uint32_t tag,
+                                                                   Wire *stat)
+{
+    if (G_LIKELY(xspace_at_short_field(*wire, tag))) {
+        *stat = (Wire){wire->at + 2, wire->at + 2 + wire->at[1]};
+        wire->at = stat->end;
+        return true;
+    }
+    for (WireField field; wire_next(wire, &field);) {
+        *stat = field.bytes;
+        if (field.tag == tag)
+            return true;
+    }
+    return false;
+}
+
+uint64_t xspace_stat_id_slowly(Wire stat);
+
+static inline uint64_t xspace_stat_id(Wire stat)
+{
+    if (G_LIKELY(wire_size(stat) > 2 && stat.at[0] == WIRE_TAG(1, VARINT))) {
+        if (stat.at[1] < 0x80)
+            return stat.at[1];
+        if (stat.at[2] < 0x80)
+            return (stat.at[1] & 0x7f) | stat.at[2] << 7;
+    }
+    return xspace_stat_id_slowly(stat);
+}
+
+uint64_t xspace_stat_bits_slowly(Wire stat);
+
+/* XStat.bits alone. Bytes may be read up to `limit`, which lies at or after the stat's end. */
+static inline uint64_t xspace_stat_bits(Wire stat, const uint8_t *limit)
+{
+    enum { HEAD_BYTES = 3, LONGEST_VARINT = 10 };
+    const uint8_t *at = stat.at + HEAD_BYTES;
+    if (G_UNLIKELY(limit - stat.at < HEAD_BYTES + LONGEST_VARINT ||
+                   stat.at[0] != WIRE_TAG(1, VARINT) || stat.at[1] >= 0x80 ||
+                   (stat.at[2] != XSTAT_INT && stat.at[2] != XSTAT_UINT)))
+        return xspace_stat_bits_slowly(stat);
+    uint64_t bits;
+    at = wire_short_varint(at, &bits);
+    if (at[-1] >= 0x80) {
+        bits |= (uint64_t)(at[0] & 0x7f) << 56 | (uint64_t)(at[0] >> 7 & at[1]) << 63;
+        at += 1 + (at[0] >> 7);
+    }
+    return G_LIKELY(at == stat.end) ? bits : xspace_stat_bits_slowly(stat);
+}
+
+bool xspace_next_event_slowly(Wire *line, XEvent *event);
+
+/* Reads the line's next event. False at the end, or if it is malformed. Its stats are unchecked. */
+static inline __attribute__((always_inline)) bool xspace_next_event(Wire *line, XEvent *event)
+{
+    enum { LOOK_AHEAD_BYTES = 2 + 127 + 3 * 9 };
+    const uint8_t *at = line->at;
+    if (G_LIKELY(wire_size(*line) > LOOK_AHEAD_BYTES && at[0] == XLINE_EVENT && at[1] < 0x80 &&
+                 at[2] == WIRE_TAG(1, VARINT))) {
+        const uint8_t *length = at + 1, *end = at + 2 + at[1];
+        uint64_t id, offset_ps = 0, duration_ps = 0;
+        at = wire_short_varint(at + 3, &id);
+        uint8_t overlong = at[-1];
+        if (at < end && *at == WIRE_TAG(2, VARINT))
+            at = wire_short_varint(at + 1, &offset_ps);
+        overlong |= at[-1];
+        if (at < end && *at == WIRE_TAG(3, VARINT))
+            at = wire_short_varint(at + 1, &duration_ps);
+        overlong |= at[-1];
+        if (G_LIKELY(overlong < 0x80 && (at == end || (at < end && *at == XEVENT_STAT)))) {
+            *event = (XEvent){id, offset_ps, duration_ps, {at, end}, length};
+            line->at = end;
+            return true;
+        }
+    }
+    Wire rest = *line;
+    XEvent read;
+    bool found = xspace_next_event_slowly(&rest, &read);
+    *line = rest;
+    *event = read;
+    return found;
 }

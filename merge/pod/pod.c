@@ -9,6 +9,7 @@ enum { TASKS_AHEAD_PER_THREAD = 4 };
 
 typedef struct {
     const Input *input;
+    unsigned threads; /* its own share, when there are fewer traces than threads */
     Arena *arena;
     Podprof__Summary *summary;
     GError *error;
@@ -25,7 +26,8 @@ static Podprof__Summary *read_stored(Arena *arena, const char *path, GError **er
 }
 
 /* A stored summary that is stale or damaged is no loss while the trace is here. */
-static Podprof__Summary *obtain_summary(Arena *arena, const Input *input, GError **error)
+static Podprof__Summary *obtain_summary(Arena *arena, const Input *input, unsigned threads,
+                                        GError **error)
 {
     if (!input->trace_path)
         return read_stored(arena, input->summary_path, error);
@@ -36,7 +38,7 @@ static Podprof__Summary *obtain_summary(Arena *arena, const Input *input, GError
         input->summary_path ? read_stored(arena, input->summary_path, NULL) : NULL;
     if (summary && summary->trace_checksum == file_checksum(trace))
         return summary;
-    g_autoptr(GBytes) encoded = summarize(trace, error);
+    g_autoptr(GBytes) encoded = summarize(trace, threads, error);
     summary = encoded ? summary_decode(arena, encoded, error) : NULL;
     if (!summary)
         g_prefix_error(error, "%s: ", input->trace_path);
@@ -47,7 +49,7 @@ static void run_task(void *data, void *finished)
 {
     Task *task = data;
     task->arena = arena_new();
-    task->summary = obtain_summary(task->arena, task->input, &task->error);
+    task->summary = obtain_summary(task->arena, task->input, task->threads, &task->error);
     g_async_queue_push(finished, task);
 }
 
@@ -60,6 +62,7 @@ static void fold_all(Pod *pod, unsigned threads)
     for (size_t i = 0; i < count; i++) {
         for (; started < MIN(count, i + threads * TASKS_AHEAD_PER_THREAD); started++) {
             tasks[started].input = &pod->inputs->items.at[started];
+            tasks[started].threads = MAX(threads / count, 1);
             g_thread_pool_push(pool, &tasks[started], NULL);
         }
         Task *task = &tasks[i];

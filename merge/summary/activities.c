@@ -30,27 +30,37 @@ static inline void count(Tally *tally, const Event *event, uint32_t step,
         tally->self_ps[(size_t)step * MAX_ACTIVITIES + tally->columns[type]] += self_ps;
 }
 
+/* Events come in order, so the step seldom changes from one to the next. */
+static inline uint32_t follow_step(const Summarizer *summarizer, uint32_t step, int64_t time_ps)
+{
+    bool stays = step != INDEX_NONE && step + 1 < summarizer->profile->n_steps &&
+                 time_ps < summarizer->step_spans[step + 1].start_ps;
+    return stays ? step : step_at(summarizer, time_ps);
+}
+
 /* The runtime's events and collectives mostly wait for others, so they are nobody's own work. */
 static void count_host_line(Tally *tally, const Line *line)
 {
     const Summarizer *summarizer = tally->summarizer;
     const Trace *trace = summarizer->trace;
-    bool works_ahead = line_is_tf_data(line);
-    for (uint32_t i = line->first; i < line->end;) {
+    uint32_t own_work = ROLE_BIT(ROLE_GET_NEXT), step = INDEX_NONE;
+    if (!line_is_tf_data(line))
+        own_work |= ROLE_BIT(ROLE_PLAIN) | ROLE_BIT(ROLE_STEP_NAME) | ROLE_BIT(ROLE_INFEED);
+    for (uint32_t i = line->first; i < line->end && (line->roles & own_work);) {
         const Event *event = &trace->events[i++];
         const TypeInfo *info = event_info(summarizer->grouping, event);
         if (info->role == ROLE_GET_NEXT) {
-            count(tally, event, step_at(summarizer, event->start_ps),
-                  PODPROF__ACTIVITIES__KIND__INPUT, event->duration_ps);
+            step = follow_step(summarizer, step, event->start_ps);
+            count(tally, event, step, PODPROF__ACTIVITIES__KIND__INPUT, event->duration_ps);
             i = event->after;
-        } else if (is_collective(summarizer, event) || info->op.kind == OP_DATASET) {
+        } else if (is_collective(summarizer, event) || info->role == ROLE_ITERATOR) {
             i = event->after;
-        } else if (!works_ahead && event->duration_ps && !(event->flags & EVENT_MARKED) &&
-                   (info->role == ROLE_PLAIN || info->role == ROLE_STEP_NAME)) {
+        } else if ((own_work & ROLE_BIT(info->role)) && !(event->flags & EVENT_MARKED)) {
             bool is_op = info->op.kind != OP_NONE || (event->flags & EVENT_HLO_OP);
-            count(tally, event, step_at(summarizer, event->start_ps),
+            step = follow_step(summarizer, step, event->start_ps);
+            count(tally, event, step,
                   is_op ? PODPROF__ACTIVITIES__KIND__OP : PODPROF__ACTIVITIES__KIND__ANNOTATION,
-                  event_self_ps(trace, event));
+                  event->after == i ? event->duration_ps : event_self_ps(trace, event));
         }
     }
 }

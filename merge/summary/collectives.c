@@ -41,50 +41,74 @@ static uint32_t linked_step(Gatherer *gatherer, const Event *event)
     return plausible || !runs_on_cpu(gatherer->summarizer) ? step : INDEX_NONE;
 }
 
-static void add_cpu_call(Gatherer *gatherer, const Event *event, const KnownStats *stats)
+static void add_cpu_call(Gatherer *gatherer, const Event *event)
 {
     const Summarizer *summarizer = gatherer->summarizer;
-    bool single = stats_have(stats, STAT_INSTANCE_KEY);
+    KnownStats stats;
+    event_known_stats(summarizer->trace, summarizer->host, event, &stats);
+    bool single = stats_have(&stats, STAT_INSTANCE_KEY);
     StatKey id = single ? STAT_INSTANCE_KEY : STAT_RUN_ID;
     Wire name = text_of(event_info(summarizer->grouping, event)->op.name);
     VEC_PUSH(&gatherer->calls,
              (Call){{event->start_ps, event_end_ps(event)},
                     intern(gatherer, &gatherer->names, name),
                     intern(gatherer, &gatherer->modules,
-                           single ? name : stats_text(stats, STAT_HLO_MODULE)),
+                           single ? name : stats_text(&stats, STAT_HLO_MODULE)),
                     single ? step_at(summarizer, event->start_ps) : linked_step(gatherer, event),
-                    stats_integer(stats, id),
-                    stats_have(stats, id),
+                    stats_integer(&stats, id),
+                    stats_have(&stats, id),
                     single});
 }
 
-static void add_gpu_call(Gatherer *gatherer, const Event *event, const KnownStats *stats)
-{
-    Wire name = stats_have(stats, STAT_HLO_OP) ? innermost_hlo_op(stats) : framework_op(stats);
-    if (wire_done(&name))
-        name = text_of(event_name(gatherer->summarizer->trace, event));
-    VEC_PUSH(&gatherer->calls,
-             (Call){{event->start_ps, event_end_ps(event)},
-                    intern(gatherer, &gatherer->names, name),
-                    intern(gatherer, &gatherer->modules, stats_text(stats, STAT_HLO_MODULE)),
-                    linked_step(gatherer, event)});
-}
-
-static void gather_lines(Gatherer *gatherer, const Plane *plane)
+static void gather_cpu(Gatherer *gatherer)
 {
     const Summarizer *summarizer = gatherer->summarizer;
-    bool on_gpu = plane->kind == PLANE_GPU;
-    VEC_EACH(line, &plane->lines) {
-        if (line_is_derived(line))
+    VEC_EACH(line, &summarizer->host->lines) {
+        if (line_is_derived(line) || !(line->flags & (EVENT_COLLECTIVE | EVENT_HLO_OP)))
             continue;
         LINE_EACH(event, summarizer->trace, line) {
-            if (is_collective(summarizer, event)) {
-                KnownStats stats;
-                event_known_stats(summarizer->trace, plane, event, &stats);
-                (on_gpu ? add_gpu_call : add_cpu_call)(gatherer, event, &stats);
-            } else if (on_gpu && event_info(summarizer->grouping, event)->op.kind == OP_NONE) {
-                VEC_PUSH(&gatherer->busy, (Span){event->start_ps, event_end_ps(event)});
-            }
+            if (is_collective(summarizer, event))
+                add_cpu_call(gatherer, event);
+        }
+    }
+}
+
+static Call name_gpu_call(Gatherer *gatherer, const Plane *plane, const Event *event)
+{
+    KnownStats stats;
+    event_known_stats(gatherer->summarizer->trace, plane, event, &stats);
+    Wire name = stats_have(&stats, STAT_HLO_OP) ? innermost_hlo_op(&stats) : framework_op(&stats);
+    if (wire_done(&name))
+        name = text_of(event_name(gatherer->summarizer->trace, event));
+    return (Call){.name = intern(gatherer, &gatherer->names, name),
+                  .module =
+                      intern(gatherer, &gatherer->modules, stats_text(&stats, STAT_HLO_MODULE))};
+}
+
+static void gather_gpu(Gatherer *gatherer, const CoreSource *core)
+{
+    const Summarizer *summarizer = gatherer->summarizer;
+    const GpuUses *uses = &core->gpu_uses;
+    g_autofree Call *call_of_use = g_new0(Call, uses->all.count + 1);
+    bool any = false;
+    VEC_EACH(use, &uses->all) {
+        if (!is_collective(summarizer, use->example))
+            continue;
+        call_of_use[use - uses->all.at] = name_gpu_call(gatherer, core->plane, use->example);
+        any = true;
+    }
+    VEC_EACH(line, &core->plane->lines) {
+        if (!any || line_is_derived(line))
+            continue;
+        LINE_EACH(event, summarizer->trace, line) {
+            Span span = {event->start_ps, event_end_ps(event)};
+            uint32_t use = gpu_use_of(uses, summarizer->trace, event);
+            if (is_collective(summarizer, uses->all.at[use].example))
+                VEC_PUSH(&gatherer->calls,
+                         (Call){span, call_of_use[use].name, call_of_use[use].module,
+                                linked_step(gatherer, event)});
+            else if (event_info(summarizer->grouping, event)->op.kind == OP_NONE)
+                VEC_PUSH(&gatherer->busy, span);
         }
     }
 }
@@ -216,8 +240,7 @@ static int compare_launches(const void *left, const void *right)
 static void total_calls(Gatherer *gatherer, Podprof__Core *core)
 {
     VEC_SORT(&gatherer->calls, compare_spans);
-    if (gatherer->calls.count)
-        VEC_SORT(&gatherer->busy, compare_spans);
+    VEC_SORT(&gatherer->busy, compare_spans);
     const Span *busy = gatherer->busy.at;
     Exposure exposure = {busy, busy ? busy + gatherer->busy.count : NULL, INT64_MIN};
     Totals totals = {gatherer, core};
@@ -239,8 +262,10 @@ void summarize_collectives(Summarizer *summarizer)
     VEC_EACH(core, &summarizer->cores) {
         if (summarizer->profile->hardware == XPROF__HARDWARE_TYPE__TPU)
             gather_tpu(&gatherer, core);
+        else if (runs_on_cpu(summarizer))
+            gather_cpu(&gatherer);
         else
-            gather_lines(&gatherer, core->plane);
+            gather_gpu(&gatherer, core);
         total_calls(&gatherer, core->out);
     }
     summarizer->profile->global_launch_ids = runs_on_cpu(summarizer) && !gatherer.ids_repeat;

@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
     Summarizer *summarizer;
     OpRows rows;
-    Names texts;
+
     /* From the row of an XLA instruction to how often it ran. */
     GHashTable *executions;
 } DeviceOps;
@@ -45,31 +45,24 @@ static Xprof__OpMetrics *framework_row(DeviceOps *ops, const Event *event, char 
     return row;
 }
 
-typedef struct {
-    VEC(KernelUse) all;
-    Index positions;
-} KernelUses;
-
-/* NULL for events that belong to no op. */
-static KernelUse *find_use(DeviceOps *ops, KernelUses *uses, const Plane *plane, const Event *event)
+/* NULL for kernels that belong to no op. */
+static Xprof__OpMetrics *gpu_row(DeviceOps *ops, const Plane *plane, const Event *event,
+                                 bool *is_instruction)
 {
     KnownStats stats;
     event_known_stats(ops->summarizer->trace, plane, event, &stats);
-    bool is_instruction = stats_have(&stats, STAT_HLO_OP);
-    Wire name = is_instruction ? innermost_hlo_op(&stats) : framework_op(&stats);
-    if (wire_done(&name))
+    *is_instruction = stats_have(&stats, STAT_HLO_OP);
+    Wire text = *is_instruction ? innermost_hlo_op(&stats) : framework_op(&stats);
+    if (wire_done(&text))
         return NULL;
-    uint32_t text = names_intern(&ops->texts, ops->summarizer->arena, name.at, wire_size(name));
-    uint32_t position = index_add(&uses->positions, (uint64_t)text << 32 | event->type,
-                                  stats_integer(&stats, STAT_PROGRAM_ID), uses->all.count);
-    if (position == uses->all.count) {
-        char *interned = ops->texts.texts.at[text];
-        VEC_PUSH(&uses->all, (KernelUse){is_instruction ? instruction_row(ops, &stats, interned)
-                                                        : framework_row(ops, event, interned),
-                                         is_instruction});
-    }
-    return &uses->all.at[position];
+    char *name = text_from_wire(ops->summarizer->arena, text);
+    return *is_instruction ? instruction_row(ops, &stats, name) : framework_row(ops, event, name);
 }
+
+typedef struct {
+    VEC(KernelUse) all;
+    Index positions; /* by row and kernel */
+} KernelUses;
 
 /* An instruction may launch several kernels each time; it ran as often as the rarest of them. */
 static void count_executions(DeviceOps *ops, const KernelUses *uses)
@@ -91,31 +84,32 @@ static void count_executions(DeviceOps *ops, const KernelUses *uses)
     }
 }
 
-static void count_gpu(DeviceOps *ops, const Plane *plane)
+static void count_gpu(DeviceOps *ops, const CoreSource *core)
 {
-    KernelUses uses = {0};
-    Span active = {INT64_MAX, INT64_MIN};
+    KernelUses kernels = {0};
     int64_t busy_ps = 0;
-    VEC_EACH(line, &plane->lines) {
-        if (line_is_derived(line))
+    VEC_EACH(use, &core->gpu_uses.all) {
+        bool is_instruction;
+        Xprof__OpMetrics *row = gpu_row(ops, core->plane, use->example, &is_instruction);
+        if (!row)
             continue;
-        LINE_EACH(event, ops->summarizer->trace, line) {
-            active = span_hull(active, (Span){event->start_ps, event_end_ps(event)});
-            KernelUse *use = find_use(ops, &uses, plane, event);
-            if (!use)
-                continue;
-            use->launches++;
-            op_count(use->row, event->duration_ps);
-            use->row->self_time_ps += event->duration_ps;
-            use->row->is_eager |= (event->flags & EVENT_EAGER) != 0;
-            busy_ps += event->duration_ps;
-        }
+        uint32_t kernel =
+            index_add(&kernels.positions, (uintptr_t)row, use->example->type, kernels.all.count);
+        if (kernel == kernels.all.count)
+            VEC_PUSH(&kernels.all, (KernelUse){row, is_instruction});
+        kernels.all.at[kernel].launches += use->launches;
+        row->min_time_ps = row->occurrences ? MIN(row->min_time_ps, use->min_ps) : use->min_ps;
+        row->occurrences += use->launches;
+        row->time_ps += use->time_ps;
+        row->self_time_ps += use->time_ps;
+        row->is_eager |= use->eager;
+        busy_ps += use->time_ps;
     }
-    count_executions(ops, &uses);
-    op_rows_add_time(&ops->rows, active.start_ps < active.end_ps ? span_length(active) : 0,
+    count_executions(ops, &kernels);
+    op_rows_add_time(&ops->rows, core->gpu_uses.all.count ? span_length(core->gpu_uses.active) : 0,
                      busy_ps);
-    VEC_FREE(&uses.all);
-    index_clear(&uses.positions);
+    VEC_FREE(&kernels.all);
+    index_clear(&kernels.positions);
 }
 
 static void add_memory_traffic(Arena *arena, Xprof__OpMetrics *row, Wire encoded, uint64_t runs)
@@ -207,11 +201,11 @@ static void total_precision(const Summarizer *summarizer, Xprof__OpMetricsDb *ta
 void summarize_device_ops(Summarizer *summarizer)
 {
     g_autoptr(GHashTable) executions = g_hash_table_new(NULL, NULL);
-    DeviceOps ops = {summarizer, op_rows_new(summarizer->arena), {{0}}, executions};
+    DeviceOps ops = {summarizer, op_rows_new(summarizer->arena), executions};
     VEC_EACH(core, &summarizer->cores) {
         /* A SparseCore's time lies within the TensorCore op that offloaded the work. */
         if (core->plane->kind == PLANE_GPU)
-            count_gpu(&ops, core->plane);
+            count_gpu(&ops, core);
         else if (core->plane->kind == PLANE_TPU)
             count_tpu(&ops, core);
     }
@@ -223,5 +217,4 @@ void summarize_device_ops(Summarizer *summarizer)
     }
     total_precision(summarizer, table);
     op_rows_clear(&ops.rows);
-    names_clear(&ops.texts);
 }

@@ -49,6 +49,8 @@ static void find_cpu_collectives(Summarizer *summarizer)
     const Trace *trace = summarizer->trace;
     g_autofree bool *judged = g_new0(bool, trace->types.count);
     VEC_EACH(line, &summarizer->host->lines) {
+        if (!(line->flags & EVENT_HLO_OP))
+            continue;
         LINE_EACH(event, trace, line) {
             if (!(event->flags & EVENT_HLO_OP) || judged[event->type])
                 continue;

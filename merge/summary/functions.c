@@ -53,7 +53,7 @@ void summarize_functions(Summarizer *summarizer)
     g_auto(Index) positions = {0};
     VEC(OpenCall) open = {0};
     VEC_EACH(line, &summarizer->host->lines) {
-        for (uint32_t i = line->first; i < line->end; i++) {
+        for (uint32_t i = line->first; i < line->end && (line->flags & EVENT_MARKED); i++) {
             const Event *event = &summarizer->trace->events[i];
             Podprof__FunctionCalls *row =
                 event->flags & EVENT_MARKED ? count_call(summarizer, &positions, event) : NULL;

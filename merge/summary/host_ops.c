@@ -19,9 +19,8 @@ typedef struct {
 static Xprof__OpMetrics *instruction_row(HostOps *ops, const Event *event)
 {
     const Summarizer *summarizer = ops->summarizer;
-    KnownStats stats;
-    event_known_stats(summarizer->trace, summarizer->host, event, &stats);
-    uint64_t program_id = stats_integer(&stats, STAT_PROGRAM_ID);
+    uint64_t program_id =
+        event_integer(summarizer->trace, summarizer->host, event, STAT_PROGRAM_ID);
     Xprof__OpMetrics **row = &ops->row_of_type[event->type];
     if (!*row || (*row)->hlo_module_id != program_id) {
         *row = op_rows_find(&ops->rows, program_id, event_name(summarizer->trace, event));
@@ -74,7 +73,7 @@ static void count_line(HostOps *ops, const Line *line)
         row->is_eager |= (event->flags & EVENT_EAGER) != 0;
         first = first ?: event;
         end_ps = MAX(end_ps, event_end_ps(event));
-        if (row->category[0] == 'I' && g_str_has_prefix(row->category, "InfeedEnqueue")) {
+        if (event_info(ops->summarizer->grouping, event)->role == ROLE_INFEED) {
             if (last_enqueue)
                 count_enqueue(ops->rows.table, last_enqueue, event);
             last_enqueue = event;

@@ -9,12 +9,7 @@ static bool is_iterator(const Summarizer *summarizer, const Event *event)
 
 static uint64_t integer_stat(const Summarizer *summarizer, const Event *event, StatKey key)
 {
-    StatCursor cursor = event_stats(summarizer->trace, summarizer->host, event);
-    for (Stat stat; stat_next(&cursor, &stat);) {
-        if (stat.key == key)
-            return stat.bits;
-    }
-    return 0;
+    return event_integer(summarizer->trace, summarizer->host, event, key);
 }
 
 uint64_t iterator_id(const Summarizer *summarizer, const Event *event)
@@ -69,6 +64,8 @@ Iterators iterators_find(const Summarizer *summarizer)
     for (size_t i = 0; i < trace->types.count; i++)
         places[i] = place_of(&summarizer->grouping->types[i].op);
     VEC_EACH(line, &summarizer->host->lines) {
+        if (!(line->roles & ROLE_BIT(ROLE_ITERATOR)))
+            continue;
         LINE_EACH(event, trace, line) {
             if (places[event->type] == PLACE_ROOT)
                 VEC_PUSH(&iterators.calls, event);

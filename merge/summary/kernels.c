@@ -1,16 +1,7 @@
 /* GPU kernels, one row for each name, launch shape and op. */
-#include "common/names.h"
+
 #include "merge/summary/kernel_key.h"
 #include "merge/summary/summarizer.h"
-
-typedef struct {
-    Summarizer *summarizer;
-    Names texts;
-    /* Rows by their raw stats, which is quick, and by what those mean, which is the truth. */
-    Index by_stats;
-    VEC(Xprof__KernelReport *) row_of_stats;
-    GHashTable *rows;
-} Kernels;
 
 static bool contains_any(const char *text, const char *const *parts)
 {
@@ -128,54 +119,35 @@ static Wire op_of(const KnownStats *stats)
     return wire_done(&scope) ? innermost_hlo_op(stats) : scope;
 }
 
-static Xprof__KernelReport *find_row(Kernels *kernels, const Event *event, const KnownStats *stats)
+static void count_use(Summarizer *summarizer, GHashTable *rows, const Plane *plane,
+                      const GpuUse *use)
 {
-    Summarizer *summarizer = kernels->summarizer;
-    Wire raw_details = stats->text[STAT_KERNEL_DETAILS], raw_op = op_of(stats);
-    uint32_t details =
-        names_intern(&kernels->texts, summarizer->arena, raw_details.at, wire_size(raw_details));
-    uint32_t op = names_intern(&kernels->texts, summarizer->arena, raw_op.at, wire_size(raw_op));
-    uint32_t position = index_add(&kernels->by_stats, event->type, (uint64_t)details << 32 | op,
-                                  kernels->row_of_stats.count);
-    if (position == kernels->row_of_stats.count) {
-        Xprof__KernelReport *row =
-            describe(summarizer->arena, summarizer->trace->types.at[event->type].name,
-                     kernels->texts.texts.at[details], kernels->texts.texts.at[op], stats);
-        if (!g_hash_table_contains(kernels->rows, row)) {
-            g_hash_table_add(kernels->rows, row);
-            MESSAGE_APPEND(summarizer->arena, summarizer->summary, kernels, row);
-        }
-        VEC_PUSH(&kernels->row_of_stats, g_hash_table_lookup(kernels->rows, row));
+    Arena *arena = summarizer->arena;
+    KnownStats stats;
+    event_known_stats(summarizer->trace, plane, use->example, &stats);
+    Wire details = stats_text(&stats, STAT_KERNEL_DETAILS);
+    if (!use->timed_launches || wire_done(&details))
+        return;
+    Xprof__KernelReport *like =
+        describe(arena, summarizer->trace->types.at[use->example->type].name,
+                 text_from_wire(arena, details), text_from_wire(arena, op_of(&stats)), &stats);
+    Xprof__KernelReport *row = g_hash_table_lookup(rows, like);
+    if (!row) {
+        row = MESSAGE_APPEND(arena, summarizer->summary, kernels, like);
+        row->min_duration_ns = use->min_ns;
+        g_hash_table_add(rows, row);
     }
-    return kernels->row_of_stats.at[position];
-}
-
-static void count_line(Kernels *kernels, const Plane *plane, const Line *line)
-{
-    LINE_EACH(event, kernels->summarizer->trace, line) {
-        KnownStats stats;
-        event_known_stats(kernels->summarizer->trace, plane, event, &stats);
-        uint64_t ns = event->duration_ps / 1000;
-        if (!event->duration_ps || !wire_size(stats_text(&stats, STAT_KERNEL_DETAILS)))
-            continue;
-        Xprof__KernelReport *row = find_row(kernels, event, &stats);
-        row->min_duration_ns = row->occurrences++ ? MIN(row->min_duration_ns, ns) : ns;
-        row->max_duration_ns = MAX(row->max_duration_ns, ns);
-        row->total_duration_ns += ns;
-    }
+    row->occurrences += use->timed_launches;
+    row->total_duration_ns += use->total_ns;
+    row->min_duration_ns = MIN(row->min_duration_ns, use->min_ns);
+    row->max_duration_ns = MAX(row->max_duration_ns, use->max_ns);
 }
 
 void summarize_kernels(Summarizer *summarizer)
 {
     g_autoptr(GHashTable) rows = g_hash_table_new(kernel_key_hash, kernel_key_equal);
-    Kernels kernels = {.summarizer = summarizer, .rows = rows};
     VEC_EACH(core, &summarizer->cores) {
-        VEC_EACH(line, &core->plane->lines) {
-            if (core->plane->kind == PLANE_GPU && !line_is_derived(line))
-                count_line(&kernels, core->plane, line);
-        }
+        VEC_EACH(use, &core->gpu_uses.all)
+            count_use(summarizer, rows, core->plane, use);
     }
-    names_clear(&kernels.texts);
-    index_clear(&kernels.by_stats);
-    VEC_FREE(&kernels.row_of_stats);
 }

@@ -18,7 +18,8 @@ static void add_core(Summarizer *summarizer, const Plane *plane)
     core->name = plane_is_device(plane) ? plane->name + strlen("/device:") : "CPU";
     core->ordinal = plane->ordinal;
     core->is_sparse_core = plane->kind == PLANE_SPARSE_CORE;
-    VEC_PUSH(&summarizer->cores, (CoreSource){plane, core, tpu_ops_list(summarizer->trace, plane)});
+    VEC_PUSH(&summarizer->cores, (CoreSource){plane, core, tpu_ops_list(summarizer->trace, plane),
+                                              gpu_uses_find(summarizer->trace, plane)});
 }
 
 static int compare_devices(const void *left, const void *right)
@@ -71,9 +72,9 @@ static void describe_trace(Summarizer *summarizer)
         MESSAGE_APPEND(summarizer->arena, profile, warnings, *text);
 }
 
-GBytes *summarize(GBytes *trace_contents, GError **error)
+GBytes *summarize(GBytes *trace_contents, unsigned threads, GError **error)
 {
-    g_autoptr(Trace) trace = trace_read(trace_contents, error);
+    g_autoptr(Trace) trace = trace_read(trace_contents, threads, error);
     if (!trace)
         return NULL;
     g_autoptr(Grouping) grouping = trace_group(trace);
@@ -97,8 +98,10 @@ GBytes *summarize(GBytes *trace_contents, GError **error)
     summarize_functions(&summarizer);
     summarize_tf_data(&summarizer);
     programs_summarize(programs, summary);
-    VEC_EACH(core, &summarizer.cores)
+    VEC_EACH(core, &summarizer.cores) {
         VEC_FREE(&core->tpu_ops);
+        gpu_uses_clear(&core->gpu_uses);
+    }
     VEC_FREE(&summarizer.cores);
     return summary_encode(summary);
 }

@@ -1,6 +1,7 @@
 /* What the parts of summarize() share. The summary borrows from the trace until it is encoded. */
 #pragma once
 
+#include "merge/summary/gpu_uses.h"
 #include "merge/summary/programs.h"
 #include "merge/summary/time_kind.h"
 #include "merge/summary/tpu_ops.h"
@@ -13,6 +14,7 @@ typedef struct {
     const Plane *plane;
     Podprof__Core *out;
     TpuOps tpu_ops;
+    GpuUses gpu_uses;
 } CoreSource;
 
 typedef struct {

@@ -9,7 +9,7 @@
 enum { SUMMARY_FORMAT = 1 };
 
 /* The caller owns the result. The errors here give the cause but not the file's name. */
-GBytes *summarize(GBytes *trace_contents, GError **error);
+GBytes *summarize(GBytes *trace_contents, unsigned threads, GError **error);
 
 GBytes *summary_encode(const Podprof__Summary *summary);
 /* Checks the summary through, so that its indices and lengths can be trusted. */

@@ -1,40 +1,12 @@
 /* The breakdown of steps on CPUs and GPUs. Each moment goes to the highest kind of work that is
  * under way on the core or its host, and what is left is unknown time. */
+#include "merge/summary/slices.h"
 #include "merge/summary/summarizer.h"
-
-typedef struct {
-    Span span;
-    TimeKind kind;
-} Slice;
-
-/* One group's work on the host, or on one GPU. */
-typedef struct {
-    VEC(Slice) slices;
-    Span hull;
-} Work;
-
-typedef struct {
-    int64_t time_ps;
-    TimeKind kind;
-    int change;
-} Boundary;
 
 typedef struct {
     Summarizer *summarizer;
     size_t groups;
-    VEC(Boundary) boundaries;
 } Sweep;
-
-/* Most events lie inside the one before them, and add nothing. */
-static void add_slice(Work *work, Span span, TimeKind kind)
-{
-    Slice *last = work->slices.count ? &VEC_LAST(&work->slices) : NULL;
-    if (last && span.start_ps >= last->span.start_ps && span.end_ps <= last->span.end_ps &&
-        kind <= last->kind)
-        return;
-    work->hull = last ? span_hull(work->hull, span) : span;
-    VEC_PUSH(&work->slices, (Slice){span, kind});
-}
 
 /* TIME_UNKNOWN for events that only mark or wrap other work. */
 static TimeKind host_time_kind(const Summarizer *summarizer, const Event *event)
@@ -46,8 +18,7 @@ static TimeKind host_time_kind(const Summarizer *summarizer, const Event *event)
     if (is_marker || info->role == ROLE_STEP_NAME || info->role == ROLE_WRAPPER ||
         info->role == ROLE_EAGER_EXECUTE || info->role == ROLE_FUNCTION_RUN)
         return TIME_UNKNOWN;
-    if (info->op.kind == OP_COPY_TO_DEVICE ||
-        (info->op.kind == OP_TENSORFLOW && g_str_has_prefix(info->op.type, "InfeedEnqueue")))
+    if (info->op.kind == OP_COPY_TO_DEVICE || info->role == ROLE_INFEED)
         return TIME_HOST_TO_DEVICE;
     if (info->op.kind == OP_COPY_ON_HOST)
         return TIME_HOST_TO_HOST;
@@ -65,16 +36,16 @@ static void add_to_overlapped_steps(const Sweep *sweep, Work *host, Span span)
     for (size_t i = begun ? begun - 1 : 0; i < sweep->groups && groups[i].start_ps < span.end_ps;
          i++) {
         if (groups[i].end_ps > span.start_ps)
-            add_slice(&host[i], span, TIME_COLLECTIVE);
+            work_add(&host[i], span, TIME_COLLECTIVE);
     }
 }
 
-static Work *gather_work(const Sweep *sweep, const Plane *plane)
+static Work *gather_host_work(const Sweep *sweep)
 {
     const Summarizer *summarizer = sweep->summarizer;
-    bool on_gpu = plane->kind == PLANE_GPU, on_cpu = runs_on_cpu(summarizer);
+    bool on_cpu = runs_on_cpu(summarizer);
     Work *work = g_new0(Work, sweep->groups);
-    VEC_EACH(line, &plane->lines) {
+    VEC_EACH(line, &summarizer->host->lines) {
         if (line_is_derived(line))
             continue;
         LINE_EACH(event, summarizer->trace, line) {
@@ -84,11 +55,30 @@ static Work *gather_work(const Sweep *sweep, const Plane *plane)
             if (on_cpu && is_collective(summarizer, event)) {
                 add_to_overlapped_steps(sweep, work, span);
             } else if (event->group != GROUP_NONE) {
-                TimeKind kind = on_gpu ? gpu_time_kind(summarizer, plane, event)
-                                       : host_time_kind(summarizer, event);
+                TimeKind kind = host_time_kind(summarizer, event);
                 if (kind != TIME_UNKNOWN)
-                    add_slice(&work[event->group], span, kind);
+                    work_add(&work[event->group], span, kind);
             }
+        }
+    }
+    return work;
+}
+
+static Work *gather_gpu_work(const Sweep *sweep, const CoreSource *core)
+{
+    const Summarizer *summarizer = sweep->summarizer;
+    const GpuUses *uses = &core->gpu_uses;
+    g_autofree TimeKind *kinds = g_new(TimeKind, uses->all.count + 1);
+    for (size_t i = 0; i < uses->all.count; i++)
+        kinds[i] = gpu_time_kind(summarizer, core->plane, uses->all.at[i].example);
+    Work *work = g_new0(Work, sweep->groups);
+    VEC_EACH(line, &core->plane->lines) {
+        if (line_is_derived(line))
+            continue;
+        LINE_EACH(event, summarizer->trace, line) {
+            if (event->duration_ps && event->group != GROUP_NONE)
+                work_add(&work[event->group], (Span){event->start_ps, event_end_ps(event)},
+                         kinds[gpu_use_of(uses, summarizer->trace, event)]);
         }
     }
     return work;
@@ -101,56 +91,17 @@ static void free_work(const Sweep *sweep, Work *work)
     g_free(work);
 }
 
-static void add_boundaries(Sweep *sweep, const Work *work)
+/* A step is well formed if the core computes or communicates in it. `device` is NULL on CPUs. */
+static void sweep_step(const Sweep *sweep, Podprof__Core *core, uint32_t group, Span span,
+                       const Work *host, Work *device)
 {
-    VEC_EACH(slice, &work->slices) {
-        VEC_PUSH(&sweep->boundaries, (Boundary){slice->span.start_ps, slice->kind, 1});
-        VEC_PUSH(&sweep->boundaries, (Boundary){slice->span.end_ps, slice->kind, -1});
-    }
-}
-
-static int compare_boundaries(const void *left, const void *right)
-{
-    return COMPARE(((const Boundary *)left)->time_ps, ((const Boundary *)right)->time_ps);
-}
-
-/* Sums the time inside `span` by kind. Returns a bit for each kind that ever came out on top. */
-static unsigned sweep_boundaries(Sweep *sweep, Span span, int64_t *time_ps)
-{
-    VEC_SORT(&sweep->boundaries, compare_boundaries);
-    int open[TIME_KIND_COUNT] = {0};
-    unsigned open_kinds = 0, seen = 0;
-    int64_t since_ps = 0;
-    time_ps[TIME_UNKNOWN] = span_length(span);
-    VEC_EACH(boundary, &sweep->boundaries) {
-        if (open_kinds && boundary->time_ps > since_ps) {
-            TimeKind top = g_bit_storage(open_kinds) - 1;
-            int64_t inside = MIN(boundary->time_ps, span.end_ps) - MAX(since_ps, span.start_ps);
-            time_ps[top] += MAX(inside, 0);
-            time_ps[TIME_UNKNOWN] -= MAX(inside, 0);
-            seen |= 1u << top;
-        }
-        since_ps = boundary->time_ps;
-        open[boundary->kind] += boundary->change;
-        open_kinds &= ~(1u << boundary->kind);
-        open_kinds |= (unsigned)(open[boundary->kind] > 0) << boundary->kind;
-    }
-    sweep->boundaries.count = 0;
-    return seen;
-}
-
-/* A step is well formed if it takes time and the core computes or communicates in it. */
-static void sweep_step(Sweep *sweep, Podprof__Core *core, uint32_t group, Span span,
-                       const Work *host, const Work *device)
-{
-    unsigned real_work =
-        1u << TIME_COLLECTIVE |
-        (device ? 1u << TIME_COMPUTE_32 | 1u << TIME_COMPUTE_16 : 1u << TIME_HOST_COMPUTE);
     int64_t time_ps[TIME_KIND_COUNT] = {0};
-    add_boundaries(sweep, host);
     if (device)
-        add_boundaries(sweep, device);
-    if ((sweep_boundaries(sweep, span, time_ps) & real_work) && span_length(span) > 0)
+        work_flatten(device);
+    work_total(host, device ?: &(Work){0}, span, time_ps);
+    int64_t compute_ps =
+        device ? time_ps[TIME_COMPUTE_32] + time_ps[TIME_COMPUTE_16] : time_ps[TIME_HOST_COMPUTE];
+    if (span_length(span) > 0 && compute_ps + time_ps[TIME_COLLECTIVE] > 0)
         memcpy(add_core_step(sweep->summarizer, core, group, span)->time_ps, time_ps,
                sizeof time_ps);
 }
@@ -167,18 +118,18 @@ static bool host_contains_step(const Sweep *sweep, Work *const *devices, uint32_
     return group->start_ps <= longest.start_ps && longest.end_ps <= group->end_ps;
 }
 
-static void sweep_gpus(Sweep *sweep, const Work *host)
+static void sweep_gpus(const Sweep *sweep, const Work *host)
 {
     Summarizer *summarizer = sweep->summarizer;
     size_t cores = summarizer->cores.count;
     g_autofree Work **devices = g_new(Work *, cores);
     for (size_t i = 0; i < cores; i++)
-        devices[i] = gather_work(sweep, summarizer->cores.at[i].plane);
+        devices[i] = gather_gpu_work(sweep, &summarizer->cores.at[i]);
     for (uint32_t id = 0; id < sweep->groups; id++) {
         const Group *group = &summarizer->grouping->groups.at[id];
         bool contained = host_contains_step(sweep, devices, id);
         for (size_t i = 0; group->is_step && i < cores; i++) {
-            const Work *work = &devices[i][id];
+            Work *work = &devices[i][id];
             Span span = contained ? (Span){group->start_ps, group->end_ps} : work->hull;
             /* Inferred steps leave no gaps: each begins where the last one's work ended. */
             if (!contained && summarizer->grouping->inferred_from && id && work[-1].slices.count)
@@ -196,7 +147,9 @@ void sweep_steps(Summarizer *summarizer)
     Sweep sweep = {summarizer, summarizer->grouping->groups.count};
     if (!sweep.groups)
         return;
-    Work *host = gather_work(&sweep, summarizer->host);
+    Work *host = gather_host_work(&sweep);
+    for (size_t id = 0; id < sweep.groups; id++)
+        work_flatten(&host[id]);
     if (!runs_on_cpu(summarizer))
         sweep_gpus(&sweep, host);
     for (uint32_t id = 0; runs_on_cpu(summarizer) && id < sweep.groups; id++) {
@@ -206,5 +159,4 @@ void sweep_steps(Summarizer *summarizer)
                        (Span){group->start_ps, group->end_ps}, &host[id], NULL);
     }
     free_work(&sweep, host);
-    VEC_FREE(&sweep.boundaries);
 }

@@ -6,6 +6,8 @@ TpuOps tpu_ops_list(const Trace *trace, const Plane *plane)
     const Line *line = tpu_op_line(plane);
     if (!line)
         return ops;
+    ops.capacity = line->end - line->first;
+    ops.at = g_new(TpuOp, ops.capacity);
     VEC(size_t) open = {0};
     LINE_EACH(event, trace, line) {
         Span span = event_device_span(trace, plane, event);

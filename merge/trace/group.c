@@ -3,17 +3,11 @@
 
 static void push_linked(Grouping *grouping, uint32_t from)
 {
-    const Link *links = grouping->links.at;
-    size_t low = 0, high = grouping->links.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (links[middle].from < from)
-            low = middle + 1;
-        else
-            high = middle;
+    const size_t *block = &grouping->first_link[from / EVENTS_PER_LINK_BLOCK];
+    for (size_t i = block[0]; i < block[1]; i++) {
+        if (grouping->links.at[i].from == from)
+            VEC_PUSH(&grouping->pending, grouping->links.at[i].to);
     }
-    for (; low < grouping->links.count && links[low].from == from; low++)
-        VEC_PUSH(&grouping->pending, links[low].to);
 }
 
 /* Marks an event, or returns false to keep the walk out of it. */
@@ -37,7 +31,7 @@ static inline __attribute__((always_inline)) void walk(Grouping *grouping, uint3
                 i = event->after;
                 continue;
             }
-            if (event->flags & EVENT_PRODUCER)
+            if (event->flags & (EVENT_PRODUCER | EVENT_CORRELATED))
                 push_linked(grouping, i);
             i++;
         }
@@ -131,7 +125,8 @@ static void group_on_host(Grouping *grouping)
         return;
     VEC_EACH(plane, &grouping->trace->planes) {
         VEC_EACH(line, &plane->lines) {
-            if (plane->kind == PLANE_HOST && !line_is_tf_data(line))
+            if (plane->kind == PLANE_HOST && (line->flags & EVENT_CORRELATED) &&
+                !line_is_tf_data(line))
                 group_stray_launches(grouping, line);
         }
     }
@@ -145,8 +140,10 @@ Grouping *trace_group(Trace *trace)
     nest_events(grouping);
     link_events(grouping);
     VEC_EACH(plane, &trace->planes) {
-        VEC_EACH(line, &plane->lines)
-            mark_eager_line(grouping, plane, line);
+        VEC_EACH(line, &plane->lines) {
+            if (line->roles & ROLE_BIT(ROLE_EAGER_EXECUTE))
+                mark_eager_line(grouping, plane, line);
+        }
     }
     group_on_host(grouping);
     group_tpu_steps(grouping);
@@ -156,6 +153,7 @@ Grouping *trace_group(Trace *trace)
 void grouping_free(Grouping *grouping)
 {
     VEC_FREE(&grouping->links);
+    g_free(grouping->first_link);
     VEC_FREE(&grouping->groups);
     VEC_FREE(&grouping->pending);
     g_free(grouping);

@@ -21,7 +21,11 @@ typedef enum {
     ROLE_TPU_ENQUEUE,
     ROLE_BUFFER_PRODUCE, /* the two ends of a tf.data stage's buffer */
     ROLE_BUFFER_CONSUME,
+    ROLE_INFEED,
+    ROLE_ITERATOR,
 } Role;
+
+#define ROLE_BIT(role) (1u << (role))
 
 typedef struct {
     Role role;
@@ -37,16 +41,19 @@ typedef struct {
     bool is_step;             /* false for work that the runtime grouped and nothing marks */
 } Group;
 
-/* Events that lead to others on other lines. Sorted by `from`. */
+/* From an event to one on another line. */
 typedef struct {
     uint32_t from, to;
 } Link;
+
+enum { EVENTS_PER_LINK_BLOCK = 8 };
 
 typedef struct {
     Trace *trace;
     TypeInfo *types; /* parallel to Trace.types */
     VEC(Link) links;
-    VEC(Group) groups; /* Event.group indexes these */
+    size_t *first_link; /* for each block of events that links may start from */
+    VEC(Group) groups;  /* Event.group indexes these */
     /* What repeats, if the steps had to be inferred; else NULL. */
     char *inferred_from;
     /* The most often that any one program was launched. */

@@ -1,102 +1,10 @@
-/* The edges of the event graph: nesting on a line, and links between lines. */
+/* Links between lines: from each producer to the consumers that have its kind and id. */
+
 #include "merge/trace/group_stages.h"
 #include "merge/trace/stats.h"
 
 /* A key with this many events on both sides is no identifier, and would link all to all. */
 enum { AMBIGUOUS_KEY_EVENTS = 64 };
-
-/* Kinds of key beside the producer types that traces use, which are small. */
-#define KEY_ITERATION (UINT64_C(1) << 60)
-#define KEY_CORRELATION (UINT64_C(2) << 60)
-#define KEY_TPU_RUN (UINT64_C(3) << 60)
-
-static void stretch_regions(Grouping *grouping, const Line *line)
-{
-    Event *start = NULL;
-    LINE_EACH(event, grouping->trace, line) {
-        Role role = event_info(grouping, event)->role;
-        if (role == ROLE_REGION_START) {
-            start = event;
-        } else if (role == ROLE_REGION_STOP && start) {
-            start->duration_ps = event->start_ps - start->start_ps;
-            start = NULL;
-        }
-    }
-}
-
-static void nest_line(Grouping *grouping, const Line *line)
-{
-    Event *events = grouping->trace->events;
-    __auto_type open = &grouping->pending;
-    for (uint32_t i = line->first; i < line->end; i++) {
-        events[i].after = i + 1;
-        if (events[i].flags & EVENT_ASYNC)
-            continue;
-        while (open->count && event_end_ps(&events[VEC_LAST(open)]) < event_end_ps(&events[i]))
-            events[open->at[--open->count]].after = i;
-        VEC_PUSH(open, i);
-    }
-    while (open->count)
-        events[open->at[--open->count]].after = line->end;
-}
-
-void nest_events(Grouping *grouping)
-{
-    VEC_EACH(plane, &grouping->trace->planes) {
-        VEC_EACH(line, &plane->lines) {
-            stretch_regions(grouping, line);
-            nest_line(grouping, line);
-        }
-    }
-}
-
-typedef struct {
-    uint32_t last_producer; /* into Linker.producers, or INDEX_NONE */
-    uint32_t producers, consumers;
-} Key;
-
-typedef struct {
-    uint32_t event, earlier;
-} Producer;
-
-typedef struct {
-    uint32_t event, key;
-} Consumer;
-
-typedef struct {
-    Grouping *grouping;
-    Index positions;
-    VEC(Key) keys;
-    VEC(Producer) producers;
-    VEC(Consumer) consumers;
-} Linker;
-
-static uint32_t find_key(Linker *linker, uint64_t kind, uint64_t id)
-{
-    uint32_t position = index_add(&linker->positions, kind, id, linker->keys.count);
-    if (position == linker->keys.count)
-        VEC_PUSH(&linker->keys, (Key){INDEX_NONE, 0, 0});
-    return position;
-}
-
-static void produce(Linker *linker, uint64_t kind, uint64_t id, uint32_t event)
-{
-    uint32_t position = find_key(linker, kind, id);
-    Key *key = &linker->keys.at[position];
-    /* Among the keys that we make up, the last producer wins. */
-    if (kind >= KEY_ITERATION)
-        *key = (Key){INDEX_NONE, 0, key->consumers};
-    VEC_PUSH(&linker->producers, (Producer){event, key->last_producer});
-    key->last_producer = linker->producers.count - 1;
-    key->producers++;
-}
-
-static void consume(Linker *linker, uint64_t kind, uint64_t id, uint32_t event)
-{
-    uint32_t position = find_key(linker, kind, id);
-    linker->keys.at[position].consumers++;
-    VEC_PUSH(&linker->consumers, (Consumer){event, position});
-}
 
 /* The device keeps only the low bits of the host's run id. */
 static uint64_t tpu_run_key(const KnownStats *stats, uint64_t ordinal)
@@ -107,72 +15,172 @@ static uint64_t tpu_run_key(const KnownStats *stats, uint64_t ordinal)
            ordinal << 48;
 }
 
-static void add_ends(Linker *linker, const Plane *plane, uint32_t index, bool is_tpu_module)
+/* Older recorders leave the link from a TPU program's launch to its run to be worked out. */
+static void add_tpu_ends(const Grouping *grouping, const Plane *plane, Line *line)
 {
-    const Trace *trace = linker->grouping->trace;
-    const Event *event = &trace->events[index];
-    Role role = event_info(linker->grouping, event)->role;
-    if (!(event->flags & (EVENT_PRODUCER | EVENT_CONSUMER | EVENT_CORRELATED)) && !is_tpu_module &&
-        role != ROLE_EXECUTOR && role != ROLE_GET_NEXT && role != ROLE_TPU_ENQUEUE)
-        return;
-    KnownStats stats;
-    event_known_stats(trace, plane, event, &stats);
-    if (stats_have(&stats, STAT_PRODUCER_ID))
-        produce(linker, stats_integer(&stats, STAT_PRODUCER_TYPE), stats.bits[STAT_PRODUCER_ID],
-                index);
-    else if (role == ROLE_TPU_ENQUEUE)
-        produce(linker, KEY_TPU_RUN,
-                tpu_run_key(&stats, stats_integer(&stats, STAT_DEVICE_ORDINAL)), index);
-    if (stats_have(&stats, STAT_CONSUMER_ID))
-        consume(linker, stats_integer(&stats, STAT_CONSUMER_TYPE), stats.bits[STAT_CONSUMER_ID],
-                index);
-    else if (is_tpu_module)
-        consume(linker, KEY_TPU_RUN, tpu_run_key(&stats, plane->ordinal), index);
-    if (stats_have(&stats, STAT_CORRELATION_ID))
-        (plane->kind == PLANE_HOST ? produce : consume)(linker, KEY_CORRELATION,
-                                                        stats.bits[STAT_CORRELATION_ID], index);
-    if (stats_have(&stats, STAT_ID) && stats_have(&stats, STAT_ITER_NUM) &&
-        (role == ROLE_EXECUTOR || role == ROLE_GET_NEXT))
-        (role == ROLE_EXECUTOR ? produce : consume)(
-            linker, KEY_ITERATION | stats.bits[STAT_ITER_NUM], stats.bits[STAT_ID], index);
-}
-
-static int compare_links(const void *left, const void *right)
-{
-    const Link *a = left, *b = right;
-    return COMPARE(a->from, b->from) ?: COMPARE(a->to, b->to);
-}
-
-static void join_ends(const Linker *linker)
-{
-    Grouping *grouping = linker->grouping;
-    VEC_EACH(consumer, &linker->consumers) {
-        const Key *key = &linker->keys.at[consumer->key];
-        if (key->producers >= AMBIGUOUS_KEY_EVENTS && key->consumers >= AMBIGUOUS_KEY_EVENTS)
+    bool of_modules = plane->kind == PLANE_TPU && line == tpu_module_line(plane);
+    for (uint32_t i = line->first;
+         i < line->end && (of_modules || (line->roles & ROLE_BIT(ROLE_TPU_ENQUEUE))); i++) {
+        Event *event = &grouping->trace->events[i];
+        bool launches = event_info(grouping, event)->role == ROLE_TPU_ENQUEUE;
+        if ((!of_modules && !launches) ||
+            (event->flags & (launches ? EVENT_PRODUCER : EVENT_CONSUMER)))
             continue;
-        for (uint32_t i = key->last_producer; i != INDEX_NONE;
-             i = linker->producers.at[i].earlier) {
-            uint32_t from = linker->producers.at[i].event;
-            grouping->trace->events[from].flags |= EVENT_PRODUCER;
-            VEC_PUSH(&grouping->links, (Link){from, consumer->event});
+        KnownStats stats;
+        event_known_stats(grouping->trace, plane, event, &stats);
+        uint64_t key = tpu_run_key(&stats, launches ? stats_integer(&stats, STAT_DEVICE_ORDINAL)
+                                                    : plane->ordinal);
+        LinkEnds *ends = launches ? &line->producers : &line->consumers;
+        VEC_PUSH(ends, (LinkEnd){key, LINK_TPU_RUN, i});
+        event->flags |= launches ? EVENT_PRODUCER : 0;
+    }
+}
+
+/* An executor leads to the waits for tf.data of the same run and iteration. */
+static void add_iteration_ends(const Grouping *grouping, Line *line)
+{
+    VEC_EACH(end, &line->iterations) {
+        Event *event = &grouping->trace->events[end->event];
+        Role role = event_info(grouping, event)->role;
+        if (role == ROLE_GET_NEXT) {
+            VEC_PUSH(&line->consumers, *end);
+        } else if (role == ROLE_EXECUTOR) {
+            VEC_PUSH(&line->producers, *end);
+            event->flags |= EVENT_PRODUCER;
         }
     }
-    VEC_SORT(&grouping->links, compare_links);
+    VEC_FREE(&line->iterations);
+}
+
+/* Positions count from 1, so that 0 ends a chain. */
+typedef struct {
+    LinkEnd end;
+    uint32_t next_key;             /* in the same bucket */
+    uint32_t same_key;             /* an earlier producer */
+    uint16_t producers, consumers; /* with this key, counted as far as AMBIGUOUS_KEY_EVENTS */
+} Producer;
+
+typedef struct {
+    Producer *producers;
+    uint32_t *buckets;
+    size_t count, bucket_mask;
+} Table;
+
+/* Threads number their links in sequence; neighbours share a cache line here. */
+static inline uint32_t *bucket_of(const Table *table, const LinkEnd *end)
+{
+    uint64_t hash = ((end->id >> 4) ^ (uint64_t)end->kind << 44) * 0x9e3779b97f4a7c15;
+    return &table->buckets[((hash >> 32) + end->id % 16) & table->bucket_mask];
+}
+
+static inline Producer *find_key(const Table *table, const LinkEnd *end)
+{
+    for (uint32_t i = *bucket_of(table, end); i; i = table->producers[i].next_key) {
+        if (table->producers[i].end.id == end->id && table->producers[i].end.kind == end->kind)
+            return &table->producers[i];
+    }
+    return NULL;
+}
+
+static void add_producer(Table *table, const LinkEnd *end)
+{
+    Producer *key = find_key(table, end);
+    /* Where the recorder did not name the link, the last producer wins. */
+    if (key && end->kind >= LINK_CORRELATION) {
+        key->end.event = MAX(key->end.event, end->event);
+        return;
+    }
+    uint32_t position = ++table->count, *bucket = bucket_of(table, end);
+    table->producers[position] = (Producer){*end, *bucket, key ? key->same_key : 0, 1};
+    if (key) {
+        key->same_key = position;
+        key->producers += key->producers < AMBIGUOUS_KEY_EVENTS;
+    } else {
+        *bucket = position;
+    }
+}
+
+static void link_to(Grouping *grouping, const Table *table, const Producer *key, uint32_t consumer)
+{
+    for (const Producer *from = key; from != table->producers;
+         from = &table->producers[from->same_key])
+        VEC_PUSH(&grouping->links, (Link){from->end.event, consumer});
+}
+
+/* Keys with many producers wait until their consumers have been counted. */
+static void link_consumers(Grouping *grouping, const Table *table, const Line *line,
+                           LinkEnds *doubtful)
+{
+    VEC_EACH(end, &line->consumers) {
+        Producer *key = find_key(table, end);
+        if (key && key->producers < AMBIGUOUS_KEY_EVENTS) {
+            link_to(grouping, table, key, end->event);
+        } else if (key && key->consumers < AMBIGUOUS_KEY_EVENTS) {
+            key->consumers++;
+            VEC_PUSH(doubtful, *end);
+        }
+    }
+}
+
+/* A counting sort by the block of events that links start from. */
+static void index_links(Grouping *grouping)
+{
+    size_t blocks = grouping->trace->event_count / EVENTS_PER_LINK_BLOCK + 1;
+    size_t *first = grouping->first_link = g_new0(size_t, blocks + 2);
+    VEC_EACH(link, &grouping->links)
+        first[link->from / EVENTS_PER_LINK_BLOCK + 2]++;
+    for (size_t block = 2; block < blocks + 2; block++)
+        first[block] += first[block - 1];
+    Link *sorted = g_new(Link, grouping->links.count);
+    VEC_EACH(link, &grouping->links)
+        sorted[first[link->from / EVENTS_PER_LINK_BLOCK + 1]++] = *link;
+    g_free(grouping->links.at);
+    grouping->links.at = sorted;
+    grouping->links.capacity = grouping->links.count;
+}
+
+static Table take_producers(const Grouping *grouping)
+{
+    Trace *trace = grouping->trace;
+
+    size_t count = 0;
+    VEC_EACH(plane, &trace->planes) {
+        VEC_EACH(line, &plane->lines) {
+            add_tpu_ends(grouping, plane, line);
+            add_iteration_ends(grouping, line);
+            count += line->producers.count;
+        }
+    }
+    size_t buckets = (size_t)1 << g_bit_storage(count);
+    Table table = {g_new(Producer, count + 1), g_new0(uint32_t, buckets), 0, buckets - 1};
+    VEC_EACH(plane, &trace->planes) {
+        VEC_EACH(line, &plane->lines) {
+            VEC_EACH(end, &line->producers)
+                add_producer(&table, end);
+            VEC_FREE(&line->producers);
+        }
+    }
+    return table;
 }
 
 void link_events(Grouping *grouping)
 {
-    Linker linker = {grouping};
+    Table table = take_producers(grouping);
+    LinkEnds doubtful = {0};
     VEC_EACH(plane, &grouping->trace->planes) {
-        const Line *modules = plane->kind == PLANE_TPU ? tpu_module_line(plane) : NULL;
         VEC_EACH(line, &plane->lines) {
-            for (uint32_t i = line->first; i < line->end && !line_is_derived(line); i++)
-                add_ends(&linker, plane, i, line == modules);
+            if (!line_is_derived(line))
+                link_consumers(grouping, &table, line, &doubtful);
+            VEC_FREE(&line->consumers);
         }
     }
-    join_ends(&linker);
-    index_clear(&linker.positions);
-    VEC_FREE(&linker.keys);
-    VEC_FREE(&linker.producers);
-    VEC_FREE(&linker.consumers);
+    VEC_EACH(end, &doubtful) {
+        const Producer *key = find_key(&table, end);
+        if (key->consumers < AMBIGUOUS_KEY_EVENTS)
+            link_to(grouping, &table, key, end->event);
+    }
+    VEC_FREE(&doubtful);
+    g_free(table.producers);
+    g_free(table.buckets);
+    index_links(grouping);
 }

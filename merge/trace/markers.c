@@ -53,6 +53,8 @@ static int64_t root_level(const Grouping *grouping, const Plane *plane, const Ev
 static void find_roots(const Grouping *grouping, const Plane *plane, Roots *roots)
 {
     VEC_EACH(line, &plane->lines) {
+        if (!(line->flags & EVENT_MARKED) && !(line->roles & ROLE_BIT(ROLE_STEP_NAME)))
+            continue;
         for (uint32_t i = line->first; i < line->end; i++) {
             const Event *event = &grouping->trace->events[i];
             int64_t level = root_level(grouping, plane, event);

@@ -38,14 +38,16 @@ static Role buffer_role(const char *name)
     return ROLE_PLAIN;
 }
 
-static Role role_of(const char *name, OpKind kind)
+static Role role_of(const char *name, OpName op)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
         if (name[0] == prefixes[i].prefix[0] && g_str_has_prefix(name, prefixes[i].prefix))
             return prefixes[i].role;
     }
-    if (kind != OP_NONE)
-        return ROLE_PLAIN;
+    if (op.kind == OP_DATASET)
+        return ROLE_ITERATOR;
+    if (op.kind != OP_NONE)
+        return g_str_has_prefix(op.type, "InfeedEnqueue") ? ROLE_INFEED : ROLE_PLAIN;
     if ((g_str_has_prefix(name, "train") || g_str_has_prefix(name, "test") ||
          g_str_has_prefix(name, "TraceContext")) &&
         !strchr(name, '/'))
@@ -63,6 +65,6 @@ void classify_types(Grouping *grouping)
     for (size_t i = 0; i < trace->types.count; i++) {
         char *name = trace->types.at[i].name;
         OpName op = op_name_parse(trace->arena, name);
-        grouping->types[i] = (TypeInfo){role_of(name, op.kind), op};
+        grouping->types[i] = (TypeInfo){role_of(name, op), op};
     }
 }

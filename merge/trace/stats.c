@@ -4,13 +4,13 @@ G_STATIC_ASSERT(STAT_KEY_COUNT <= 64);
 
 StatType stat_type_named(char *name)
 {
-#define STAT_ROW(key, text, flags) {text, key, flags},
+#define STAT_ROW(key, text, flags) {text, key, flags, sizeof(text) - 1},
     static const StatType known[] = {KNOWN_STATS(STAT_ROW)};
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
         if (known[i].name[0] == name[0] && g_str_equal(known[i].name, name))
             return known[i];
     }
-    return (StatType){name, STAT_OTHER, 0};
+    return (StatType){name, STAT_OTHER, 0, strlen(name)};
 }
 
 char *text_from_wire(Arena *arena, Wire text)
@@ -19,15 +19,6 @@ char *text_from_wire(Arena *arena, Wire text)
         return arena_copy(arena, text.at, wire_size(text));
     g_autofree char *valid = g_utf8_make_valid((const char *)text.at, wire_size(text));
     return arena_strdup(arena, valid);
-}
-
-StatCursor event_stats(const Trace *trace, const Plane *plane, const Event *event)
-{
-    /* Loading checked this length. */
-    Wire body = {trace->bytes.at + event->offset, trace->bytes.end};
-    uint64_t size = 0;
-    wire_varint(&body, &size);
-    return (StatCursor){plane, {body.at, body.at + size}, XEVENT_STAT};
 }
 
 StatCursor type_stats(const Plane *plane, const EventType *type)
@@ -40,49 +31,62 @@ StatCursor plane_stats(const Plane *plane)
     return (StatCursor){plane, plane->body, XPLANE_STAT};
 }
 
-static inline const StatType *find_stat_type(const Plane *plane, uint64_t id)
+static inline Wire resolve_text(const Plane *plane, const XStat *stat)
 {
-    uint32_t position = id_table_find(&plane->stat_ids, id);
-    return position == INDEX_NONE ? NULL : &plane->stat_types.at[position];
+    const StatType *target = stat->kind == XSTAT_REF ? plane_stat_type(plane, stat->bits) : NULL;
+    return target ? wire_over(target->name, target->name_size) : stat->bytes;
 }
 
-static inline __attribute__((always_inline)) const StatType *next_raw(StatCursor *cursor,
-                                                                      XStat *stat)
+/* Stops at the next stat of a known type, and leaves its value encoded. */
+static inline __attribute__((always_inline)) const StatType *next_type(StatCursor *cursor,
+                                                                       Wire *encoded)
 {
-    for (WireField field; wire_next(&cursor->rest, &field);) {
-        if (field.tag != cursor->tag || !xspace_read_stat(field.bytes, stat))
-            continue;
-        const StatType *type = find_stat_type(cursor->plane, stat->metadata_id);
+    while (xspace_next_stat(&cursor->rest, cursor->tag, encoded)) {
+        const StatType *type = plane_stat_type(cursor->plane, xspace_stat_id(*encoded));
         if (type)
             return type;
     }
     return NULL;
 }
 
-static inline Wire resolve_text(const Plane *plane, const XStat *stat)
+/* A malformed value reads as far as it is whole. */
+static Stat decode(const Plane *plane, const StatType *type, Wire encoded)
 {
-    const StatType *target = stat->kind == XSTAT_REF ? find_stat_type(plane, stat->bits) : NULL;
-    return target ? wire_over(target->name, strlen(target->name)) : stat->bytes;
+    XStat raw;
+    xspace_read_stat(encoded, &raw);
+    return (Stat){type->name, type->key, raw.kind == XSTAT_REF ? XSTAT_STRING : raw.kind, raw.bits,
+                  resolve_text(plane, &raw)};
 }
 
 bool stat_next(StatCursor *cursor, Stat *stat)
 {
-    XStat raw;
-    const StatType *type = next_raw(cursor, &raw);
-    if (type) {
-        *stat = (Stat){type->name, type->key, raw.kind == XSTAT_REF ? XSTAT_STRING : raw.kind,
-                       raw.bits, resolve_text(cursor->plane, &raw)};
-    }
+    Wire encoded;
+    const StatType *type = next_type(cursor, &encoded);
+    if (type)
+        *stat = decode(cursor->plane, type, encoded);
     return type;
 }
 
 Stat stat_find(StatCursor cursor, const char *name)
 {
-    for (Stat stat; stat_next(&cursor, &stat);) {
-        if (g_str_equal(stat.name, name))
-            return stat;
+    size_t size = strlen(name);
+    Wire encoded;
+    for (const StatType *type; (type = next_type(&cursor, &encoded));) {
+        if (type->name_size == size && memcmp(type->name, name, size) == 0)
+            return decode(cursor.plane, type, encoded);
     }
     return (Stat){.name = name};
+}
+
+uint64_t event_integer(const Trace *trace, const Plane *plane, const Event *event, StatKey key)
+{
+    StatCursor cursor = event_stats(trace, plane, event);
+    Wire encoded;
+    for (const StatType *type; (type = next_type(&cursor, &encoded));) {
+        if (type->key == key)
+            return xspace_stat_bits(encoded, trace->bytes.end);
+    }
+    return 0;
 }
 
 double stat_number(Stat stat)
@@ -104,9 +108,10 @@ void event_known_stats(const Trace *trace, const Plane *plane, const Event *even
 {
     StatCursor cursor = event_stats(trace, plane, event);
     stats->present = 0;
-    XStat raw;
-    for (const StatType *type; (type = next_raw(&cursor, &raw));) {
-        if (type->key == STAT_OTHER)
+    Wire encoded;
+    for (const StatType *type; (type = next_type(&cursor, &encoded));) {
+        XStat raw;
+        if (type->key == STAT_OTHER || !xspace_read_stat(encoded, &raw))
             continue;
         stats->present |= (uint64_t)1 << type->key;
         stats->bits[type->key] = raw.bits;

@@ -4,7 +4,8 @@
 #include "merge/trace/trace.h"
 #include "proto/xspace.h"
 
-/* The stats that analyses read from many events: key, name, and the EventFlags that it gives. */
+/* The stats that analyses read from many events: key, name, and the EventFlags that it gives.
+ * Those that the loader itself reads come first. */
 /* clang-format off */
 #define KNOWN_STATS(X) \
     X(STAT_ASYNC, "_a", EVENT_ASYNC) \
@@ -12,9 +13,11 @@
     X(STAT_CONSUMER_TYPE, "_ct", 0) \
     X(STAT_PRODUCER_ID, "_p", EVENT_PRODUCER) \
     X(STAT_PRODUCER_TYPE, "_pt", 0) \
+    X(STAT_ID, "id", 0) \
+    X(STAT_ITER_NUM, "iter_num", 0) \
+    X(STAT_CORRELATION_ID, "correlation_id", EVENT_CORRELATED) \
     X(STAT_ROOT, "_r", EVENT_MARKED) \
     X(STAT_CORE_TYPE, "core_type", 0) \
-    X(STAT_CORRELATION_ID, "correlation_id", EVENT_CORRELATED) \
     X(STAT_DEVICE_DURATION_PS, "device_duration_ps", 0) \
     X(STAT_DEVICE_OFFSET_PS, "device_offset_ps", 0) \
     X(STAT_DEVICE_ORDINAL, "device_ordinal", 0) \
@@ -24,11 +27,9 @@
     X(STAT_GROUP_ID, "group_id", 0) \
     X(STAT_HLO_MODULE, "hlo_module", 0) \
     X(STAT_HLO_OP, "hlo_op", EVENT_HLO_OP) \
-    X(STAT_ID, "id", 0) \
     X(STAT_INSTANCE_KEY, "instance_key", EVENT_COLLECTIVE) \
     X(STAT_IS_EAGER, "is_eager", 0) \
     X(STAT_IS_FUNC, "is_func", 0) \
-    X(STAT_ITER_NUM, "iter_num", 0) \
     X(STAT_KERNEL_DETAILS, "kernel_details", 0) \
     X(STAT_LEVEL_0, "level 0", 0) \
     X(STAT_NAME, "name", 0) \
@@ -46,6 +47,7 @@
 
 #define STAT_ENUMERATOR(key, name, flags) key,
 typedef enum { STAT_OTHER, KNOWN_STATS(STAT_ENUMERATOR) STAT_KEY_COUNT } StatKey;
+#define STAT_LAST_LINK STAT_CORRELATION_ID
 
 typedef struct {
     const char *name;
@@ -62,7 +64,15 @@ typedef struct {
     uint32_t tag;
 } StatCursor;
 
-StatCursor event_stats(const Trace *trace, const Plane *plane, const Event *event);
+static inline StatCursor event_stats(const Trace *trace, const Plane *plane, const Event *event)
+{
+    /* Loading checked this length. */
+    Wire body = {trace->bytes.at + event->offset, trace->bytes.end};
+    uint64_t size = 0;
+    wire_varint(&body, &size);
+    return (StatCursor){plane, {body.at, body.at + size}, XEVENT_STAT};
+}
+
 StatCursor type_stats(const Plane *plane, const EventType *type);
 StatCursor plane_stats(const Plane *plane);
 bool stat_next(StatCursor *cursor, Stat *stat);
@@ -71,6 +81,9 @@ bool stat_next(StatCursor *cursor, Stat *stat);
 Stat stat_find(StatCursor cursor, const char *name);
 /* Any kind of number as a double; else 0. */
 double stat_number(Stat stat);
+
+/* One integer stat, quickly. 0 if absent. */
+uint64_t event_integer(const Trace *trace, const Plane *plane, const Event *event, StatKey key);
 
 /* All of an event's known stats, for the price of one walk. */
 typedef struct {

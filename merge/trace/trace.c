@@ -2,6 +2,7 @@
 #include "merge/trace/trace.h"
 
 #include "common/file.h"
+#include "merge/trace/events.h"
 #include "merge/trace/modules.h"
 #include "merge/trace/refusal.h"
 #include "merge/trace/riegeli.h"
@@ -10,8 +11,6 @@
 /* A line stamped later than this, in 2001, counts from 1970 and not from the capture's start. */
 #define UNIX_TIME_FROM_NS INT64_C(1000000000000000000)
 #define MAX_FILE_BYTES (UINT64_C(1) << 40)
-
-enum { UNNAMED_TYPE = 0 };
 
 static void id_table_init(IdTable *table, Arena *arena, size_t entries)
 {
@@ -149,62 +148,6 @@ static void set_time_base(Trace *trace)
     }
 }
 
-static inline bool read_flags(const Plane *plane, Wire stats, uint8_t *flags)
-{
-    for (WireField field; wire_next(&stats, &field);) {
-        XStat stat;
-        if (field.tag != XEVENT_STAT)
-            continue;
-        if (!xspace_read_stat(field.bytes, &stat))
-            return false;
-        uint32_t position = id_table_find(&plane->stat_ids, stat.metadata_id);
-        uint8_t given = position == INDEX_NONE ? 0 : plane->stat_types.at[position].flags;
-        if (given != EVENT_ASYNC || stat.bits)
-            *flags |= given;
-    }
-    return true;
-}
-
-static inline int compare_events(const void *left, const void *right)
-{
-    const Event *a = left, *b = right;
-    return COMPARE(a->start_ps, b->start_ps)
-               ?: COMPARE(b->duration_ps, a->duration_ps)
-               ?: COMPARE((uint64_t)a->offset, (uint64_t)b->offset);
-}
-
-static bool read_events(Trace *trace, const Plane *plane, const Line *line)
-{
-    Event *first = trace->events + line->first, *event = first;
-    bool sorted = true;
-    Wire wire = line->body;
-    for (Wire at = wire; !wire_done(&wire); at = wire) {
-        WireField field;
-        if (!wire_next(&wire, &field))
-            return false;
-        if (field.tag != XLINE_EVENT)
-            continue;
-        XEvent raw;
-        uint8_t flags = 0;
-        if (!xspace_read_event(field.bytes, &raw) || !read_flags(plane, raw.stats, &flags))
-            return false;
-        uint64_t tag;
-        wire_varint(&at, &tag);
-        uint32_t type = id_table_find(&plane->type_ids, raw.metadata_id);
-        *event = (Event){.start_ps = line->timestamp_ps + raw.offset_ps,
-                         .duration_ps = MAX(raw.duration_ps, 0),
-                         .offset = at.at - trace->bytes.at,
-                         .type = type == INDEX_NONE ? UNNAMED_TYPE : type,
-                         .group = GROUP_NONE,
-                         .flags = flags};
-        sorted &= event == first || compare_events(event - 1, event) < 0;
-        event++;
-    }
-    if (!sorted)
-        SORT(first, line->end - line->first, compare_events);
-    return true;
-}
-
 static int64_t latest_end_ps(const Trace *trace)
 {
     int64_t latest = 0;
@@ -213,9 +156,10 @@ static int64_t latest_end_ps(const Trace *trace)
     return latest;
 }
 
-static bool load(Trace *trace, GError **error)
+static bool load(Trace *trace, unsigned threads, GError **error)
 {
     uint64_t event_count = 0;
+    /* The first type is for events whose metadata is missing. */
     VEC_PUSH(&trace->types, (EventType){"", ""});
     if (!read_outline(trace, &event_count))
         return fail(error, "%s", refusal_cause(trace->bytes));
@@ -227,12 +171,9 @@ static bool load(Trace *trace, GError **error)
                     TRACE_MAX_PLANES, TRACE_MAX_TYPES, TRACE_MAX_EVENTS);
     set_time_base(trace);
     trace->event_count = event_count;
-    trace->events = g_new(Event, event_count + 1);
+    if (!events_read(trace, threads))
+        return fail(error, "%s", refusal_cause(trace->bytes));
     VEC_EACH(plane, &trace->planes) {
-        VEC_EACH(line, &plane->lines) {
-            if (!read_events(trace, plane, line))
-                return fail(error, "%s", refusal_cause(trace->bytes));
-        }
         if (g_str_equal(plane->name, "/host:metadata"))
             trace_find_modules(trace, plane);
     }
@@ -241,7 +182,7 @@ static bool load(Trace *trace, GError **error)
     return true;
 }
 
-Trace *trace_read(GBytes *contents, GError **error)
+Trace *trace_read(GBytes *contents, unsigned threads, GError **error)
 {
     g_autoptr(Trace) trace = g_new0(Trace, 1);
     trace->arena = arena_new();
@@ -252,13 +193,13 @@ Trace *trace_read(GBytes *contents, GError **error)
         return NULL;
     trace->bytes =
         wire_over(g_bytes_get_data(trace->contents, NULL), g_bytes_get_size(trace->contents));
-    return load(trace, error) ? g_steal_pointer(&trace) : NULL;
+    return load(trace, threads, error) ? g_steal_pointer(&trace) : NULL;
 }
 
 Trace *trace_open(const char *path, GError **error)
 {
     g_autoptr(GBytes) contents = file_map(path, error);
-    Trace *trace = contents ? trace_read(contents, error) : NULL;
+    Trace *trace = contents ? trace_read(contents, g_get_num_processors(), error) : NULL;
     if (contents && !trace)
         g_prefix_error(error, "%s: ", path);
     return trace;
@@ -267,6 +208,11 @@ Trace *trace_open(const char *path, GError **error)
 void trace_free(Trace *trace)
 {
     VEC_EACH(plane, &trace->planes) {
+        VEC_EACH(line, &plane->lines) {
+            VEC_FREE(&line->producers);
+            VEC_FREE(&line->consumers);
+            VEC_FREE(&line->iterations);
+        }
         VEC_FREE(&plane->lines);
         VEC_FREE(&plane->stat_types);
         index_clear(&plane->stat_ids.sparse);
@@ -277,7 +223,7 @@ void trace_free(Trace *trace)
     VEC_FREE(&trace->modules);
     VEC_FREE(&trace->errors);
     VEC_FREE(&trace->warnings);
-    g_free(trace->events);
+    g_aligned_free(trace->events);
     g_bytes_unref(trace->contents);
     arena_free(trace->arena);
     g_free(trace);

@@ -44,12 +44,28 @@ typedef struct {
     Wire body;
 } EventType;
 
+/* Recorders use small kinds. The others are for links that they only imply. */
+enum { LINK_CORRELATION = 1 << 16, LINK_ITERATION, LINK_TPU_RUN };
+
+/* A producer leads to the consumers that have its kind and id. */
+typedef struct {
+    uint64_t id;
+    uint32_t kind, event;
+} LinkEnd;
+
+typedef VEC(LinkEnd) LinkEnds;
+
 typedef struct {
     int64_t id, display_id;
     int64_t timestamp_ps;
     char *name, *display_name;
     uint32_t first, end; /* into Trace.events; sorted by start, the longer first */
     Wire body;
+    /* Grouping uses these up. Which end an event with an iteration is depends on its name. */
+    LinkEnds producers, consumers, iterations;
+    /* All that its events have, so that a pass can skip the line. Grouping sets the roles. */
+    uint8_t flags;
+    uint32_t roles;
 } Line;
 
 typedef enum { PLANE_OTHER, PLANE_HOST, PLANE_GPU, PLANE_TPU, PLANE_SPARSE_CORE } PlaneKind;
@@ -65,6 +81,7 @@ typedef struct {
     char *name;
     uint8_t key;   /* a StatKey */
     uint8_t flags; /* the EventFlags that it gives */
+    uint32_t name_size;
 } StatType;
 
 typedef struct {
@@ -105,8 +122,8 @@ typedef struct {
 
 /* Reads an XSpace or a Riegeli file of one, and takes a reference to `contents`. The error gives
  * the likely cause but not the file's name. */
-Trace *trace_read(GBytes *contents, GError **error);
-/* The same from a path, which the error then names. */
+Trace *trace_read(GBytes *contents, unsigned threads, GError **error);
+/* The same from a path, which the error then names, with a thread per core. */
 Trace *trace_open(const char *path, GError **error);
 void trace_free(Trace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
@@ -117,6 +134,13 @@ const Line *plane_find_line(const Plane *plane, const char *name);
 static inline uint32_t id_table_find(const IdTable *table, uint64_t id)
 {
     return G_LIKELY(id < table->dense_count) ? table->dense[id] : index_find(&table->sparse, id, 0);
+}
+
+/* NULL for an id that the plane does not define. */
+static inline const StatType *plane_stat_type(const Plane *plane, uint64_t id)
+{
+    uint32_t position = id_table_find(&plane->stat_ids, id);
+    return position == INDEX_NONE ? NULL : &plane->stat_types.at[position];
 }
 
 static inline bool plane_is_device(const Plane *plane)

@@ -45,7 +45,7 @@ static void fill_line(Maker *maker, Xprof__XLine *line)
     line->name = arena_printf(maker->arena, "line %d", below(maker, 100));
     line->timestamp_ns = below(maker, 1000000);
     int64_t offset_ps = 0;
-    for (int events = below(maker, 20); events--;) {
+    for (int events = below(maker, 40); events--;) {
         Xprof__XEvent *event = MESSAGE_ADD(maker->arena, line, events, xprof__xevent);
         event->metadata_id = maker->ids[below(maker, TYPES)];
         event->data_case = XPROF__XEVENT__DATA_OFFSET_PS;
@@ -92,7 +92,10 @@ static void assert_stats_equal(StatCursor cursor, const Xprof__XPlane *plane,
     Stat stat;
     for (size_t i = 0; i < event->n_stats; i++) {
         const Xprof__XStat *expected = event->stats[i];
+        Wire rest = cursor.rest, encoded = rest;
+        assert_true(xspace_next_stat(&rest, XEVENT_STAT, &encoded));
         assert_true(stat_next(&cursor, &stat));
+        assert_int_equal(xspace_stat_bits(encoded, rest.end), stat.bits);
         assert_string_equal(stat.name, name_of(plane, expected->metadata_id));
         if (expected->value_case == XPROF__XSTAT__VALUE_STR_VALUE)
             assert_text(stat.text, expected->str_value, strlen(expected->str_value));
@@ -143,7 +146,7 @@ static ProtobufCBinaryData random_space(GRand *random, Arena *arena)
 static Trace *read_copy(const void *data, size_t size)
 {
     g_autoptr(GBytes) bytes = g_bytes_new(data, size);
-    return trace_read(bytes, NULL);
+    return trace_read(bytes, 1, NULL);
 }
 
 TEST(the_cursor_reads_what_protobuf_c_reads)

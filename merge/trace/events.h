@@ -1,0 +1,7 @@
+#pragma once
+
+#include "merge/trace/trace.h"
+
+/* Decodes every line's events into trace->events, on up to `threads` threads. The lines must have
+ * their ranges and timestamps. False if an event is malformed. */
+bool events_read(Trace *trace, unsigned threads);

@@ -1,0 +1,57 @@
+/* Which events lie inside which, on each line. */
+#include "merge/trace/group_stages.h"
+
+/* A thread pool marks a task by two instants. The first is made to span the task. */
+static void stretch_region(const Grouping *grouping, Event *start, const Event *end)
+{
+    for (const Event *event = start + 1; event < end; event++) {
+        Role role = event_info(grouping, event)->role;
+        if (role == ROLE_REGION_STOP)
+            start->duration_ps = event->start_ps - start->start_ps;
+        if (role == ROLE_REGION_STOP || role == ROLE_REGION_START)
+            return;
+    }
+}
+
+/* Open events are chained through their `after`, until they are closed and it gets its meaning. */
+static void nest_line(const Grouping *grouping, Line *line)
+{
+    Event *events = grouping->trace->events;
+    uint32_t open = INDEX_NONE, roles = 0;
+    int64_t open_end_ps = INT64_MAX;
+    for (uint32_t i = line->first; i < line->end; i++) {
+        Role role = event_info(grouping, &events[i])->role;
+        roles |= ROLE_BIT(role);
+        if (role == ROLE_REGION_START)
+            stretch_region(grouping, &events[i], events + line->end);
+        if (events[i].flags & EVENT_ASYNC)
+            continue;
+        int64_t end_ps = event_end_ps(&events[i]);
+        while (open_end_ps < end_ps) {
+            uint32_t outer = events[open].after;
+            events[open].after = i;
+            open = outer;
+            open_end_ps = open == INDEX_NONE ? INT64_MAX : event_end_ps(&events[open]);
+        }
+        /* Most events hold nothing, which the next one's start shows at once. */
+        if (i + 1 < line->end && events[i + 1].start_ps > end_ps)
+            continue;
+        events[i].after = open;
+        open = i;
+        open_end_ps = end_ps;
+    }
+    while (open != INDEX_NONE) {
+        uint32_t outer = events[open].after;
+        events[open].after = line->end;
+        open = outer;
+    }
+    line->roles = roles;
+}
+
+void nest_events(Grouping *grouping)
+{
+    VEC_EACH(plane, &grouping->trace->planes) {
+        VEC_EACH(line, &plane->lines)
+            nest_line(grouping, line);
+    }
+}
