@@ -169,12 +169,13 @@ static void take_chunk(ListenerStream *stream, const TfEvent *event, Arena *aren
 }
 
 /* A DebugWatch has the fields of TensorFlow's DebugOpStateChange. */
-static void put_change(GString *reply, const DebugWatch *watch)
+static void put_change(GString *reply, DebugWatch watch, Podprof__DebugWatch__State state)
 {
-    size_t size = podprof__debug_watch__get_packed_size(watch);
+    watch.state = state;
+    size_t size = podprof__debug_watch__get_packed_size(&watch);
     wire_put_length(reply, REPLY_STATE_CHANGE, size);
     g_string_set_size(reply, reply->len + size);
-    podprof__debug_watch__pack(watch, (uint8_t *)reply->str + reply->len - size);
+    podprof__debug_watch__pack(&watch, (uint8_t *)reply->str + reply->len - size);
 }
 
 /* Each process keeps its own gates and cannot be told from the others, so each run gets all. */
@@ -187,7 +188,10 @@ static void start_run(ListenerStream *stream, const TfEvent *event, GString *rep
     DebugWatch *watch;
     g_hash_table_iter_init(&watches, stream->listener->watches);
     while (g_hash_table_iter_next(&watches, NULL, (void **)&watch)) {
-        put_change(reply, watch);
+        /* TensorFlow logs an error each time that it is told to close a closed gate. */
+        if (watch->state == DEBUG_WATCH(DISABLED))
+            put_change(reply, *watch, DEBUG_WATCH(READ_ONLY));
+        put_change(reply, *watch, watch->state);
         /* None is removed: concurrent runs share a stream, and an earlier one may yet block. */
         if (watch->state == DEBUG_WATCH(READ_WRITE))
             g_hash_table_add(stream->blocking, watch);
@@ -235,12 +239,8 @@ void listener_close(ListenerStream *stream, GString *reply)
     GHashTableIter blocking;
     DebugWatch *watch;
     g_hash_table_iter_init(&blocking, stream->blocking);
-    while (g_hash_table_iter_next(&blocking, (void **)&watch, NULL)) {
-        DebugWatch harmless = *watch;
-        if (harmless.state == DEBUG_WATCH(READ_WRITE))
-            harmless.state = DEBUG_WATCH(READ_ONLY);
-        put_change(reply, &harmless);
-    }
+    while (g_hash_table_iter_next(&blocking, (void **)&watch, NULL))
+        put_change(reply, *watch, DEBUG_WATCH(READ_ONLY));
     g_hash_table_unref(stream->blocking);
     g_free(stream);
 }
