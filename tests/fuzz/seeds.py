@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+from debug_events import write_fuzz_seeds
 from podprof import FIXTURES, run
 from synthetic import KINDS, Pod
 
@@ -32,6 +33,7 @@ def main(root):
         run("tool", "hlo_proto", trace, "--out", hlo)
     run("tool", "hlo_proto", FIXTURES / "recorded/jax-3rank-shardmap-slow0", "--out", hlo)
     shutil.copy(FIXTURES / "hlo/tf23.hlo_proto.pb", hlo)
+    write_fuzz_seeds(root / "debug")
 
 
 if __name__ == "__main__":
