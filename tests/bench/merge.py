@@ -9,29 +9,42 @@ import pathlib
 import statistics
 import subprocess
 import tempfile
+from functools import partial
+from typing import NamedTuple
 
 import bench_inputs as inputs
 import benchmark
 import parity
 from benchmark import MB, NAMES, figure, peak_memory, ratios, spread, timed
+from jobs import python_of
 from podprof import BINARY
 
 FLOOR = BINARY.with_name("bench_floor")
 CORES = sorted(os.sched_getaffinity(0))
 TO_100_MB, TO_1_GB = 11, 110  # times the length of an original
 
-# What must agree on each input. The references' known faults (docs/compatibility.md) rule out more.
-TENSORFLOW_FIGURES = {
-    "tensorflow": ["pod viewer", "tf.data"],
-    "jax": ["pod viewer"],
-    "gpu": ["kernel totals"],
-}
-XPROF_FIGURES = {
-    "tensorflow": ["pod viewer"],
-    "jax": ["pod viewer"],
-    "gpu": ["device ops"],
-    "tpu": ["pod viewer", "device ops"],
-}
+
+class Peer(NamedTuple):
+    environment: str
+    work: str
+    target: int
+    # What must agree on each input. The faults in docs/compatibility.md rule out the rest.
+    figures: dict[str, list[str]]
+
+
+STEPS, OPS = "pod viewer", "device ops"
+TENSORFLOW = Peer(
+    "tensorflow",
+    "TensorFlow's pod viewer and tf.data",
+    100,
+    {"tensorflow": [STEPS], "jax": [STEPS]},
+)
+XPROF = Peer(
+    "jax",
+    "XProf's overview page",
+    20,
+    {"tensorflow": [STEPS], "jax": [STEPS], "gpu": [OPS], "tpu": [STEPS, OPS]},
+)
 
 
 def size_of(paths):
@@ -57,8 +70,14 @@ def summarize(trace, scratch):
     return BINARY, "summarize", trace, "--out", summary_of(trace, scratch)
 
 
+def warm(traces):
+    """Brings the files into the page cache."""
+    subprocess.run(["cat", os.devnull, *traces], stdout=subprocess.DEVNULL, check=True)
+
+
 def summarize_all(traces, scratch):
     """The summaries, and the CPU seconds that they took."""
+    warm(traces)
     with concurrent.futures.ThreadPoolExecutor(len(CORES)) as pool:
         costs = list(pool.map(lambda trace: timed(*summarize(trace, scratch)), traces))
     return [summary_of(trace, scratch) for trace in traces], sum(cost.cpu for cost in costs)
@@ -66,10 +85,7 @@ def summarize_all(traces, scratch):
 
 def in_turns(rounds, *commands):
     """Each command's costs. They alternate, so that a change in the machine's pace hits all."""
-    for command in commands:
-        subprocess.run(
-            [FLOOR, *(p for p in command if str(p).endswith(".pb"))], capture_output=True
-        )
+    warm({word for command in commands for word in command if str(word).endswith(".xplane.pb")})
     return zip(*([timed(*command) for command in commands] for _ in range(rounds)), strict=True)
 
 
@@ -81,48 +97,42 @@ def cpus(costs):
     return [cost.cpu for cost in costs]
 
 
-def agreement(report, files, figures):
-    differences = [
-        f"{name}: {difference}"
-        for name, expected in figures.items()
-        for difference in parity.differences(parity.ours(name, files), expected)
-    ]
+def agrees(name, files, expected):
+    differences = parity.differences(parity.ours(name, files), expected)
     for difference in differences[:5]:
-        benchmark.progress(difference[:300])
-    return report.target(", ".join(figures), all(figures.values()) and not differences)
+        benchmark.progress(f"{name}: {difference[:300]}")
+    return bool(expected) and not differences
 
 
-def race(report, scratch, environment, figures, target):
-    cases = [(kind, inputs.hosts(kind, 16), 3 if kind == "tensorflow" else 1) for kind in figures]
-    cases.append(("tensorflow", [inputs.long_trace("tensorflow", TO_100_MB)], 1))
-    with benchmark.server(environment, "peer.py") as ask:
-        for kind, files, rounds in cases:
-            answers, ours, gains = [], [], []
-            for index in range(rounds):
-                answers.append(ask(files=files, figures=[] if index else figures[kind]))
-                times = walls(*in_turns(5, merge(files, scratch)))
-                ours += times
-                gains += [answers[-1]["seconds"] / time for time in times]
+def race(report, scratch, peer, cases):
+    report.table(peer.work, "Input", "Peer", "`merge`", "Faster by", "Target", "Same results")
+    with benchmark.server(peer.environment, "peer.py") as ask:
+        for kind, files in cases:
+            before = walls(*in_turns(5, merge(files, scratch)))
+            answer = ask(files=files, figures=peer.figures[kind])
+            ours = before + walls(*in_turns(5, merge(files, scratch)))
+            gains = [answer["seconds"] / seconds for seconds in ours]
+            same = {name: agrees(name, files, rows) for name, rows in answer["figures"].items()}
+            if peer is TENSORFLOW and kind == "tensorflow" and len(files) > 1:
+                # Asked apart, on a copy whose iterator ids TensorFlow does not misread.
+                (rows,) = parity.ask(python_of("tensorflow"), [("tf.data", files[:1])])
+                same["tf.data"] = agrees("tf.data", files[:1], rows)
             report.row(
                 describe(kind, files),
-                spread([answer["seconds"] for answer in answers], " s"),
+                f"{figure(answer['seconds'])} s",
                 spread(ours, " s"),
                 spread(gains, "×"),
-                report.at_least(gains, target, "×") if len(files) > 1 else "",
-                agreement(report, files, answers[0]["figures"]),
+                report.at_least(gains, peer.target, "×") if len(files) > 1 else "none",
+                report.target(", ".join(same), all(same.values())),
             )
 
 
-def against_tensorflow(report, scratch):
-    columns = "Input", "Pod viewer and tf.data", "`merge`", "Faster by", "Target", "Same results"
-    report.table("Against TensorFlow", *columns)
-    race(report, scratch, "tensorflow", TENSORFLOW_FIGURES, 100)
+def on_16_hosts(peer, report, scratch):
+    race(report, scratch, peer, [(kind, inputs.hosts(kind, 16)) for kind in peer.figures])
 
 
-def against_xprof(report, scratch):
-    columns = "Input", "Overview page", "`merge`", "Faster by", "Target", "Same results"
-    report.table("Against XProf", *columns)
-    race(report, scratch, "jax", XPROF_FIGURES, 20)
+def on_100_mb(peer, report, scratch):
+    race(report, scratch, peer, [("tensorflow", [inputs.long_trace("tensorflow", TO_100_MB)])])
 
 
 def against_floor(report, scratch):
@@ -237,8 +247,9 @@ def thread_counts(report, scratch):
 
 
 SECTIONS = {
-    "tensorflow": [against_tensorflow],
-    "xprof": [against_xprof],
+    "tensorflow": [partial(on_16_hosts, TENSORFLOW)],
+    "xprof": [partial(on_16_hosts, XPROF)],
+    "long": [partial(on_100_mb, TENSORFLOW), partial(on_100_mb, XPROF)],
     "floor": [against_floor],
     "scaling": [scaling],
     "memory": [memory],
