@@ -174,8 +174,9 @@ def test_names_stay_text(page, tmp_path):
     pod = Pod("tf-cpu", hosts=3, slow=[Slow(host=1, extra_us=EXTRA_US)])
     run = pod.write_run(tmp_path / "run")
     space = pod.space(1)
-    space.plane("/host:CPU").line(99).add(f"{HOSTILE}:MatMul", 500 * US, 900 * US)
-    space.plane("/host:CPU").line(99).add(f"<!--<script>{HOSTILE}", 1000 * US, 9000 * US)
+    line = space.plane("/host:CPU").line(99)
+    line.add(f"Iterator::{HOSTILE}", 500 * US, 900 * US)
+    line.add(f"<!--<script>{HOSTILE}", 1000 * US, 9000 * US)
     (run / "node01.xplane.pb").unlink()
     space.write(run / "<b>one<img src=x>.xplane.pb")
     manifest = json.loads((run / "podprof/manifest.json").read_text())
@@ -191,7 +192,9 @@ def test_names_stay_text(page, tmp_path):
     causes = {row["Name"]: row["Cause"] for row in rows(page, ".absent")}
     assert causes.keys() == {HOSTILE, "node09"} and HOSTILE in causes["node09"]
     page.type("#filter", HOSTILE)
-    assert rows(page, "#ops")[0]["Name"].startswith(HOSTILE)
+    assert HOSTILE in rows(page, "#ops")[0]["Name"]
+    page.click("#ops .controls button:nth-child(2)")
+    assert f"<!--<script>{HOSTILE}" in page.text("#ops tbody")
     assert page.texts("b, img") == []
 
 
