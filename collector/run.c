@@ -185,8 +185,13 @@ Run *run_open(Collector *collector, const char *name, GError **error)
 
 bool manifest_is_unfinished(const Manifest *manifest)
 {
-    return manifest->capture_id && (manifest->state == RUN_STATE(CAPTURING) ||
-                                    manifest->merge == RUN_STATE(CAPTURING) || manifest->hook_due);
+    bool unfinished = manifest->state == RUN_STATE(CAPTURING) ||
+                      manifest->merge == RUN_STATE(CAPTURING) || manifest->hook_due;
+    /* A worker offers what it owes by itself, but may never have heard of a fetch. */
+    for (size_t i = 0; i < manifest->n_traces; i++)
+        unfinished |=
+            manifest->traces[i]->awaited && manifest->traces[i]->status == TRACE_STATUS(SUMMARIZED);
+    return manifest->capture_id && unfinished;
 }
 
 void collector_resume(Collector *collector, const char *run)

@@ -67,11 +67,21 @@ TEST(every_trace_is_stored_intact_or_named_as_missing)
                     counts.cancelled);
 }
 
+TEST(a_fetch_from_an_absent_host_outlives_the_collector)
+{
+    enum { SEED_THAT_DOES_SO = 6657 };
+    SimCounts counts = {0};
+    g_autoptr(Sim) sim = sim_new(SEED_THAT_DOES_SO, true, &counts);
+    run_to_the_end(sim);
+    assert_true(counts.fetched && counts.restarts);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(without_faults_everything_is_stored_and_starts_together),
         cmocka_unit_test(every_trace_is_stored_intact_or_named_as_missing),
+        cmocka_unit_test(a_fetch_from_an_absent_host_outlives_the_collector),
     };
     setvbuf(stdout, NULL, _IOLBF, 0);
     return cmocka_run_group_tests(tests, NULL, NULL);
