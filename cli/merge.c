@@ -34,7 +34,8 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
         return EXIT_FAILED;
     g_autoptr(Arena) arena = arena_new();
     Verdict verdict = verdict_reach(pod, min_effect, arena);
-    if (!results_write(pod, &verdict, out, error))
+    if (!results_write(pod, &verdict, out, threads ? (unsigned)threads : g_get_num_processors(),
+                       error))
         return EXIT_FAILED;
     results_print(pod, &verdict, stdout);
     return partial ? EXIT_PARTIAL : EXIT_COMPLETE;

@@ -32,6 +32,9 @@ bool file_write(const char *path, FileWriter *writer, void *context, GError **er
     FILE *stream = fd < 0 ? NULL : fdopen(fd, "w");
     if (!stream)
         return fail_errno(error, "cannot write %s", path);
+    enum { BUFFER_BYTES = 1 << 16 };
+    g_autofree char *buffer = g_malloc(BUFFER_BYTES);
+    setvbuf(stream, buffer, _IOFBF, BUFFER_BYTES);
     bool written = writer(stream, context, error);
     bool stream_failed = ferror(stream);
     if ((fclose(stream) != 0 || stream_failed) && written)

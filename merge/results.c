@@ -1,3 +1,4 @@
+/* The files are independent, so they are built and written side by side. */
 #include "merge/results.h"
 
 #include "common/file.h"
@@ -6,37 +7,79 @@
 #include "merge/tools/tf_data_bottleneck_analysis.h"
 #include "proto/json.h"
 
-static bool save_json(const char *directory, const char *name, const void *message, JsonStyle style,
-                      GError **error)
+typedef struct Result Result;
+struct Result {
+    const char *file_name;
+    void (*save)(Result *result, const char *path, Arena *arena);
+    const Pod *pod;
+    const Verdict *verdict;
+    GError *error;
+};
+
+static void save_op_stats_pb(Result *result, const char *path, Arena *arena)
 {
-    g_autofree char *path = g_build_filename(directory, name, NULL);
-    return json_save_message(path, message, style, error);
+    ProtobufCBinaryData packed = message_pack(arena, pod_op_stats(result->pod, arena));
+    file_write_bytes(path, packed.data, packed.len, &result->error);
 }
 
-static bool save_op_stats(const Pod *pod, const char *directory, GError **error)
+static void save_op_stats_json(Result *result, const char *path, Arena *arena)
 {
+    json_save_message(path, pod_op_stats(result->pod, arena), JSON_PROTO3, &result->error);
+}
+
+static void save_pod_viewer(Result *result, const char *path, Arena *arena)
+{
+    json_save_message(path, pod_viewer_build(result->pod, arena), JSON_PROTO3, &result->error);
+}
+
+static void save_tf_data(Result *result, const char *path, Arena *arena)
+{
+    json_save_message(path, tf_data_analysis_build(result->pod, arena), JSON_PROTO3,
+                      &result->error);
+}
+
+static void save_verdict(Result *result, const char *path, G_GNUC_UNUSED Arena *arena)
+{
+    json_save_message(path, result->verdict->message, JSON_OWN, &result->error);
+}
+
+static void save_report(Result *result, const char *path, G_GNUC_UNUSED Arena *arena)
+{
+    report_save(path, result->pod, result->verdict, &result->error);
+}
+
+static void save(void *data, void *directory)
+{
+    Result *result = data;
     g_autoptr(Arena) arena = arena_new();
-    g_autofree char *path = g_build_filename(directory, "op_stats.pb", NULL);
-    const Xprof__OpStats *op_stats = pod_op_stats(pod, arena);
-    ProtobufCBinaryData packed = message_pack(arena, op_stats);
-    return file_write_bytes(path, packed.data, packed.len, error) &&
-           save_json(directory, "op_stats.json", op_stats, JSON_PROTO3, error);
+    g_autofree char *path = g_build_filename(directory, result->file_name, NULL);
+    result->save(result, path, arena);
 }
 
-static bool save_tools(const Pod *pod, const char *directory, GError **error)
+bool results_write(const Pod *pod, const Verdict *verdict, const char *directory, unsigned threads,
+                   GError **error)
 {
-    g_autoptr(Arena) arena = arena_new();
-    return save_json(directory, "pod_viewer.json", pod_viewer_build(pod, arena), JSON_PROTO3,
-                     error) &&
-           save_json(directory, "tf_data_bottleneck_analysis.json",
-                     tf_data_analysis_build(pod, arena), JSON_PROTO3, error);
-}
-
-bool results_write(const Pod *pod, const Verdict *verdict, const char *directory, GError **error)
-{
-    g_autofree char *report = g_build_filename(directory, "report.html", NULL);
-    return file_make_directory(directory, error) && save_op_stats(pod, directory, error) &&
-           save_tools(pod, directory, error) &&
-           save_json(directory, "verdict.json", verdict->message, JSON_OWN, error) &&
-           report_save(report, pod, verdict, error);
+    Result results[] = {
+        {"verdict.json", save_verdict},        {"report.html", save_report},
+        {"op_stats.json", save_op_stats_json}, {"op_stats.pb", save_op_stats_pb},
+        {"pod_viewer.json", save_pod_viewer},  {"tf_data_bottleneck_analysis.json", save_tf_data},
+    };
+    if (!file_make_directory(directory, error))
+        return false;
+    size_t count = G_N_ELEMENTS(results);
+    GThreadPool *pool = g_thread_pool_new(save, (char *)directory, MIN(threads, count), TRUE, NULL);
+    for (size_t i = 0; i < count; i++) {
+        results[i].pod = pod;
+        results[i].verdict = verdict;
+        g_thread_pool_push(pool, &results[i], NULL);
+    }
+    g_thread_pool_free(pool, FALSE, TRUE);
+    bool saved = true;
+    for (size_t i = 0; i < count; i++) {
+        if (results[i].error) {
+            g_propagate_error(saved ? error : NULL, results[i].error);
+            saved = false;
+        }
+    }
+    return saved;
 }

@@ -6,7 +6,8 @@
 #include "merge/verdict/verdict.h"
 
 /* Writes every result file into `directory`, which it makes. Each appears whole or not at all. */
-bool results_write(const Pod *pod, const Verdict *verdict, const char *directory, GError **error);
+bool results_write(const Pod *pod, const Verdict *verdict, const char *directory, unsigned threads,
+                   GError **error);
 
 /* The short table, the warnings and the verdict, safe for a terminal. */
 void results_print(const Pod *pod, const Verdict *verdict, FILE *stream);

@@ -1,6 +1,5 @@
 #include "proto/json.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "common/file.h"
@@ -41,15 +40,44 @@ void json_write_string(FILE *stream, const char *text, size_t size)
     putc_unlocked('"', stream);
 }
 
+/* With at least `width` digits. printf() would take most of the time that a large result takes. */
+static void write_digits(FILE *stream, uint64_t value, int width)
+{
+    char digits[20];
+    int count = 0;
+    for (; value || count < width; value /= 10)
+        digits[count++] = '0' + value % 10;
+    while (count)
+        putc_unlocked(digits[--count], stream);
+}
+
+/* Picoseconds given as microseconds, which most figures are, have six decimals exactly. */
+static bool write_millionths(FILE *stream, double value)
+{
+    enum { MILLION = 1000000, DECIMALS = 6 };
+    if (!(value >= 0 && value < 1e9))
+        return false;
+    uint64_t millionths = value * MILLION + 0.5, fraction = millionths % MILLION;
+    if ((double)millionths / MILLION != value)
+        return false;
+    write_digits(stream, millionths / MILLION, 1);
+    if (!fraction)
+        return true;
+    int decimals = DECIMALS;
+    for (; fraction % 10 == 0; fraction /= 10)
+        decimals--;
+    putc_unlocked('.', stream);
+    write_digits(stream, fraction, decimals);
+    return true;
+}
+
 void json_write_double(FILE *stream, double value)
 {
     if (isnan(value))
         fputs("\"NaN\"", stream);
     else if (isinf(value))
         fputs(value > 0 ? "\"Infinity\"" : "\"-Infinity\"", stream);
-    else if (value == 0)
-        putc_unlocked('0', stream);
-    else
+    else if (!write_millionths(stream, value))
         fprintf(stream, "%.15g", value);
 }
 
@@ -82,7 +110,9 @@ static void close_bracket(Writer *writer, char bracket, size_t items)
 
 static void write_colon(const Writer *writer)
 {
-    fputs_unlocked(writer->style == JSON_OWN ? ": " : ":", writer->stream);
+    putc_unlocked(':', writer->stream);
+    if (writer->style == JSON_OWN)
+        putc_unlocked(' ', writer->stream);
 }
 
 static void write_name(const Writer *writer, const char *name)
@@ -98,11 +128,14 @@ static void write_name(const Writer *writer, const char *name)
 
 static void write_integer(const Writer *writer, uint64_t bits, bool is_signed, bool quoted)
 {
-    const char *quote = quoted ? "\"" : "";
-    if (is_signed)
-        fprintf(writer->stream, "%s%" PRId64 "%s", quote, (int64_t)bits, quote);
-    else
-        fprintf(writer->stream, "%s%" PRIu64 "%s", quote, bits, quote);
+    bool negative = is_signed && (int64_t)bits < 0;
+    if (quoted)
+        putc_unlocked('"', writer->stream);
+    if (negative)
+        putc_unlocked('-', writer->stream);
+    write_digits(writer->stream, negative ? -bits : bits, 1);
+    if (quoted)
+        putc_unlocked('"', writer->stream);
 }
 
 static void write_enum(const Writer *writer, const ProtobufCEnumDescriptor *type, int number)

@@ -1,11 +1,19 @@
 #include "merge/hlo/fields.h"
 
+bool fields_split(Wire message, Wire *parts, uint32_t count, const char *what, GError **error)
+{
+    const uint8_t *start = message.at;
+    for (WireField field; wire_next(&message, &field); start = message.at) {
+        uint32_t number = field.tag >> 3;
+        if (number < count)
+            parts[number] = (Wire){parts[number].at ?: start, message.at};
+    }
+    return wire_done(&message) || fail(error, "%s is cut short or damaged", what);
+}
+
 bool fields_check(Wire message, const char *what, GError **error)
 {
-    WireField field;
-    while (wire_next(&message, &field))
-        continue;
-    return wire_done(&message) || fail(error, "%s is cut short or damaged", what);
+    return fields_split(message, NULL, 0, what, error);
 }
 
 bool field_next(Wire *message, uint32_t number, Wire *value)
@@ -73,7 +81,7 @@ static size_t scan_ints(Wire message, uint32_t number, int64_t *values)
 
 Ints field_ints(Arena *arena, Wire message, uint32_t number)
 {
-    Ints ints = {.count = scan_ints(message, number, NULL)};
+    Ints ints = {.count = wire_done(&message) ? 0 : scan_ints(message, number, NULL)};
     if (ints.count) {
         ints.at = arena_array(arena, int64_t, ints.count);
         scan_ints(message, number, ints.at);

@@ -14,6 +14,10 @@ typedef struct {
 /* Fails unless the bytes are whole fields. `what` names the message: "an instruction". */
 bool fields_check(Wire message, const char *what, GError **error);
 
+/* The same, and in the one pass narrows the message for each number below `count`: `parts[number]`
+ * runs from that field's first occurrence to its last. They must start out empty. */
+bool fields_split(Wire message, Wire *parts, uint32_t count, const char *what, GError **error);
+
 /* Advances `message` to the next length-delimited field of that number. */
 bool field_next(Wire *message, uint32_t number, Wire *value);
 size_t field_count(Wire message, uint32_t number);

@@ -49,10 +49,10 @@ static bool read_name(HloModule *module, Wire message, uint32_t number, const ch
     return true;
 }
 
-static bool link_inputs(HloModule *module, const HloInstruction *user, uint32_t number,
-                        HloInstructions *inputs, GError **error)
+static bool link_inputs(HloModule *module, const HloInstruction *user, const Wire *parts,
+                        uint32_t number, HloInstructions *inputs, GError **error)
 {
-    Ints ids = field_ints(module->arena, user->bytes, number);
+    Ints ids = field_ints(module->arena, parts[number], number);
     inputs->at = arena_array(module->arena, HloInstruction *, ids.count);
     for (; inputs->count < ids.count; inputs->count++) {
         int64_t id = ids.at[inputs->count];
@@ -62,9 +62,10 @@ static bool link_inputs(HloModule *module, const HloInstruction *user, uint32_t 
     return true;
 }
 
-static bool link_callees(HloModule *module, HloInstruction *caller, GError **error)
+static bool link_callees(HloModule *module, HloInstruction *caller, const Wire *parts,
+                         GError **error)
 {
-    Ints ids = field_ints(module->arena, caller->bytes, INSTRUCTION_CALLED_IDS);
+    Ints ids = field_ints(module->arena, parts[INSTRUCTION_CALLED_IDS], INSTRUCTION_CALLED_IDS);
     caller->callees.at = arena_array(module->arena, HloComputation *, ids.count);
     for (size_t i = 0; i < ids.count; i++) {
         HloComputation *callee = find_computation(module, ids.at[i]);
@@ -87,27 +88,32 @@ static bool link_callees(HloModule *module, HloInstruction *caller, GError **err
 static bool read_instruction(HloModule *module, HloComputation *computation, Wire bytes,
                              GError **error)
 {
+    Wire parts[INSTRUCTION_CALLED_IDS + 1] = {0};
+    if (!fields_split(bytes, parts, G_N_ELEMENTS(parts), "an instruction", error))
+        return false;
     HloInstruction *self = arena_array(module->arena, HloInstruction, 1);
     *self = (HloInstruction){
         .computation = computation,
         .position = computation->instructions.count,
         .serial = module->instructions.count,
         .bytes = bytes,
-        .metadata = field_bytes(bytes, INSTRUCTION_METADATA),
+        .metadata = field_bytes(parts[INSTRUCTION_METADATA], INSTRUCTION_METADATA),
     };
-    if (!fields_check(bytes, "an instruction", error) ||
-        !read_name(module, bytes, INSTRUCTION_NAME, "an instruction's name", &self->name, error))
+    if (!read_name(module, parts[INSTRUCTION_NAME], INSTRUCTION_NAME, "an instruction's name",
+                   &self->name, error))
         return false;
-    if (!read_name(module, bytes, INSTRUCTION_OPCODE, "its opcode", &self->opcode, error) ||
-        !(self->shape =
-              hlo_shape_read(module->arena, field_bytes(bytes, INSTRUCTION_SHAPE), error)) ||
-        !link_inputs(module, self, INSTRUCTION_OPERAND_IDS, &self->operands, error) ||
-        !link_inputs(module, self, INSTRUCTION_CONTROL_IDS, &self->control_predecessors, error) ||
-        !link_callees(module, self, error)) {
+    if (!read_name(module, parts[INSTRUCTION_OPCODE], INSTRUCTION_OPCODE, "its opcode",
+                   &self->opcode, error) ||
+        !(self->shape = hlo_shape_read(
+              module->arena, field_bytes(parts[INSTRUCTION_SHAPE], INSTRUCTION_SHAPE), error)) ||
+        !link_inputs(module, self, parts, INSTRUCTION_OPERAND_IDS, &self->operands, error) ||
+        !link_inputs(module, self, parts, INSTRUCTION_CONTROL_IDS, &self->control_predecessors,
+                     error) ||
+        !link_callees(module, self, parts, error)) {
         g_prefix_error(error, "instruction %s: ", self->name);
         return false;
     }
-    int64_t id = field_int(bytes, INSTRUCTION_ID);
+    int64_t id = field_int(parts[INSTRUCTION_ID], INSTRUCTION_ID);
     index_add(&module->by_id, SCOPE_INSTRUCTIONS, id, self->serial);
     index_add(&module->by_id, computation->position, local_id(id), self->serial);
     g_hash_table_insert(module->by_name, (char *)self->name, self);

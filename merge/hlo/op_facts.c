@@ -31,14 +31,15 @@ static const char *category_of(Arena *arena, const HloInstruction *op)
     return hlo_is_elementwise(op) || hlo_is(op, "constant") ? "non-fusion elementwise" : op->opcode;
 }
 
-HloOpFacts hlo_instruction_facts(HloModule *module, const HloInstruction *instruction)
+static HloOpFacts describe(HloModule *module, const HloInstruction *instruction,
+                           const HloCost *cost)
 {
     Arena *arena = module->arena;
     const char *name = field_text(arena, instruction->metadata, METADATA_OP_NAME);
     const char *type = field_text(arena, instruction->metadata, METADATA_OP_TYPE);
     g_autoptr(GString) expression = g_string_new("");
     hlo_print_instruction(expression, module, instruction, HLO_TEXT_EXPRESSION);
-    const HloCost *cost = hlo_cost(module, instruction);
+
     return (HloOpFacts){
         .category = category_of(arena, instruction),
         .provenance = *name || *type ? arena_printf(arena, "%s:%s", name, type) : "",
@@ -52,10 +53,16 @@ HloOpFacts hlo_instruction_facts(HloModule *module, const HloInstruction *instru
     };
 }
 
-bool hlo_op_facts(HloModule *module, const char *op_name, HloOpFacts *facts)
+HloOpFacts hlo_instruction_facts(HloModule *module, const HloInstruction *instruction)
+{
+    return describe(module, instruction, hlo_cost(module, instruction));
+}
+
+bool hlo_op_facts(HloModule *module, const char *op_name, bool with_cost, HloOpFacts *facts)
 {
     const HloInstruction *instruction = hlo_find(module, op_name);
     if (instruction)
-        *facts = hlo_instruction_facts(module, instruction);
+        *facts = describe(module, instruction,
+                          with_cost ? hlo_cost(module, instruction) : &(HloCost){0});
     return instruction;
 }

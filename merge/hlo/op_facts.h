@@ -15,5 +15,5 @@ typedef struct {
 } HloOpFacts;
 
 /* False if the module has no instruction of that name. */
-bool hlo_op_facts(HloModule *module, const char *op_name, HloOpFacts *facts);
+bool hlo_op_facts(HloModule *module, const char *op_name, bool with_cost, HloOpFacts *facts);
 HloOpFacts hlo_instruction_facts(HloModule *module, const HloInstruction *instruction);

@@ -58,10 +58,11 @@ static bool measure_array(HloShape *shape, GError **error)
             return fail(error, "a shape has an impossible size");
     }
     /* Narrow types take a whole byte unless the layout packs them. */
-    int64_t packed_bits = field_int(shape->layout, LAYOUT_ELEMENT_BITS);
     int bits = hlo_shape_bits(shape);
-    if (bits && bits < CHAR_BIT)
+    if (bits && bits < CHAR_BIT) {
+        int64_t packed_bits = field_int(shape->layout, LAYOUT_ELEMENT_BITS);
         bits = packed_bits > 0 && packed_bits < CHAR_BIT ? packed_bits : CHAR_BIT;
+    }
     shape->bytes = ceil(shape->elements * bits / CHAR_BIT);
     return true;
 }
@@ -72,18 +73,19 @@ static HloShape *read_shape(Arena *arena, Wire bytes, int depth, GError **error)
         fail(error, "a tuple is nested more than %d deep", HLO_MAX_SHAPE_DEPTH);
         return NULL;
     }
-    if (!fields_check(bytes, "a shape", error))
+    Wire parts[SHAPE_DYNAMIC + 1] = {0};
+    if (!fields_split(bytes, parts, G_N_ELEMENTS(parts), "a shape", error))
         return NULL;
     HloShape *shape = arena_array(arena, HloShape, 1);
-    shape->type = field_int(bytes, SHAPE_TYPE);
+    shape->type = field_int(parts[SHAPE_TYPE], SHAPE_TYPE);
     if (!shape->type) {
         fail(error, "a shape has no element type");
         return NULL;
     }
     if (shape->type != HLO_TUPLE && shape->type != HLO_BUFFER) {
-        shape->dimensions = field_ints(arena, bytes, SHAPE_DIMENSIONS);
-        shape->dynamic = field_ints(arena, bytes, SHAPE_DYNAMIC);
-        field_next(&bytes, SHAPE_LAYOUT, &shape->layout);
+        shape->dimensions = field_ints(arena, parts[SHAPE_DIMENSIONS], SHAPE_DIMENSIONS);
+        shape->dynamic = field_ints(arena, parts[SHAPE_DYNAMIC], SHAPE_DYNAMIC);
+        field_next(&parts[SHAPE_LAYOUT], SHAPE_LAYOUT, &shape->layout);
         return measure_array(shape, error) ? shape : NULL;
     }
     shape->members = arena_array(arena, HloShape *, field_count(bytes, SHAPE_MEMBERS));

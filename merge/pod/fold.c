@@ -1,4 +1,7 @@
 /* Adding one summary's tables to the pod's. */
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "merge/pod/stages.h"
 #include "merge/summary/kernel_key.h"
 #include "merge/summary/op_rows.h"
@@ -52,8 +55,8 @@ static void fold_ops(Pod *pod, OpTable *sum, const Xprof__OpMetricsDb *table, ui
     add_totals(pod, &sum->totals, table);
     for (size_t i = 0; i < table->n_metrics_db; i++) {
         const Xprof__OpMetrics *op = table->metrics_db[i];
-        uint32_t position =
-            index_add(&sum->positions, op->hlo_module_id, intern(pod, op->name), sum->ops.count);
+        XXH128_hash_t key = XXH3_128bits_withSeed(op->name, strlen(op->name), op->hlo_module_id);
+        uint32_t position = index_add(&sum->positions, key.low64, key.high64, sum->ops.count);
         if (position == sum->ops.count)
             VEC_PUSH(&sum->ops, (PodOp){new_row(pod, op)});
         else

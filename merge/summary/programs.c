@@ -93,13 +93,13 @@ void programs_describe_op(Programs *programs, Xprof__OpMetrics *op, uint64_t exe
     Arena *arena = programs->arena;
     HloModule *module = find_module(programs, op->hlo_module_id);
     HloOpFacts facts;
-    if (!module || !hlo_op_facts(module, op->name, &facts))
+    if (!module || !hlo_op_facts(module, op->name, executions > 0, &facts))
         return;
     op->category = valid_copy(arena, facts.category);
     op->provenance = valid_copy(arena, facts.provenance);
     op->deduplicated_name = valid_copy(arena, facts.deduplicated_name);
     op->long_name = valid_copy(arena, facts.expression);
-    if (!facts.cost_known || !executions)
+    if (!facts.cost_known)
         return;
     op->flops = saturated(op->flops_v2 = facts.bf16_flops * executions);
     op->model_flops = saturated(op->model_flops_v2 = facts.flops * executions);

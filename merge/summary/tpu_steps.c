@@ -92,8 +92,10 @@ static void measure_core(Summarizer *summarizer, const CoreSource *core, const E
     size_t next = 0;
     for (uint32_t group = 0; group < summarizer->grouping->groups.count; group++) {
         const Extent *extent = &extents[group];
-        int64_t duration_ps =
-            core->out->is_sparse_core ? span_length(extent->device) : shared_ps[group];
+        /* Inferred steps follow one another without a gap, so they cannot be stretched. */
+        int64_t duration_ps = core->out->is_sparse_core || summarizer->grouping->inferred_from
+                                  ? span_length(extent->device)
+                                  : shared_ps[group];
         if (!extent->present || shared_ps[group] <= 0 || duration_ps <= 0)
             continue;
         int64_t begin_ps = extent->recorded.start_ps;
