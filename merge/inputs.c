@@ -1,6 +1,8 @@
 #include "merge/inputs.h"
 
+#include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/log.h"
 #include "common/text.h"
@@ -186,9 +188,12 @@ static char *newest_run(const char *logdir)
 
 static void add_path(Search *search, const char *path)
 {
-    if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
-        inputs_mark_absent(search->inputs, path, "there is no such file or directory");
-    } else if (!g_file_test(path, G_FILE_TEST_IS_DIR)) {
+    bool is_directory = g_file_test(path, G_FILE_TEST_IS_DIR);
+    if (access(path, is_directory ? R_OK | X_OK : F_OK) != 0) {
+        inputs_mark_absent(search->inputs, path,
+                           errno == ENOENT ? "there is no such file or directory"
+                                           : g_strerror(errno));
+    } else if (!is_directory) {
         add_file(search, path);
     } else if (!add_run(search, path)) {
         g_autofree char *run = newest_run(path);

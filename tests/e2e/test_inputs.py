@@ -106,6 +106,11 @@ def test_a_log_directory_means_its_newest_run(tmp_path):
     assert "newest run" in run("tool", "kernel_stats", tmp_path).stderr
 
 
+def test_a_path_that_cannot_be_reached_gives_the_systems_reason(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    assert "symbolic links" in run("tool", "kernel_stats", tmp_path / "loop", code=1).stderr
+
+
 def test_a_trace_that_the_manifest_lists_is_missed(tmp_path):
     Pod(hosts=3).write_run(tmp_path)
     (tmp_path / "node01.xplane.pb").unlink()
