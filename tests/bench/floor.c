@@ -10,16 +10,11 @@ typedef struct {
 } Totals;
 
 static inline __attribute__((always_inline)) bool walk_stats(Wire wire, uint32_t tag,
-                                                             Totals *totals)
+                                                             const uint8_t *limit, Totals *totals)
 {
-    for (WireField field; wire_next(&wire, &field);) {
-        XStat stat;
-        if (field.tag != tag)
-            continue;
-        if (!xspace_read_stat(field.bytes, &stat))
-            return false;
+    for (Wire stat; xspace_next_stat(&wire, tag, &stat);) {
         totals->stats++;
-        totals->sum += stat.metadata_id + stat.bits;
+        totals->sum += xspace_stat_id(stat) + xspace_stat_bits(stat, limit);
     }
     return wire_done(&wire);
 }
@@ -28,12 +23,8 @@ static bool walk_line(Wire wire, Totals *all)
 {
     /* A local copy stays in registers. */
     Totals totals = *all;
-    for (WireField field; wire_next(&wire, &field);) {
-        XEvent event;
-        if (field.tag != XLINE_EVENT)
-            continue;
-        if (!xspace_read_event(field.bytes, &event) ||
-            !walk_stats(event.stats, XEVENT_STAT, &totals))
+    for (XEvent event; xspace_next_event(&wire, &event);) {
+        if (!walk_stats(event.stats, XEVENT_STAT, wire.end, &totals))
             return false;
         totals.events++;
         totals.sum += event.metadata_id + event.offset_ps + event.duration_ps;
@@ -51,10 +42,10 @@ static bool walk_plane(Wire plane, Totals *totals)
             return false;
         if (field.tag == XPLANE_EVENT_METADATA &&
             !(xspace_read_metadata(field.bytes, &metadata) &&
-              walk_stats(metadata.body, XMETADATA_STAT, totals)))
+              walk_stats(metadata.body, XMETADATA_STAT, plane.end, totals)))
             return false;
     }
-    return walk_stats(plane, XPLANE_STAT, totals);
+    return walk_stats(plane, XPLANE_STAT, plane.end, totals);
 }
 
 static bool walk_space(Wire wire, Totals *totals)
