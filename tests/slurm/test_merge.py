@@ -19,12 +19,11 @@ def make_run(kind, directory):
     return pod.write_run(directory)
 
 
-def compare(cluster, run, code=0):
+def merge_both_ways(cluster, run, code=0):
     here = cluster.sh(f"podprof merge '{run}' --out '{run}.here'", code=code)
     spread = cluster.sh(f"podprof-slurm-merge '{run}' '{run}.spread' {SRUN}", code=code)
     assert spread.stdout == here.stdout.replace(".here", ".spread")
     assert "verdict.json" in cluster.sh(f"ls '{run}.here'").stdout
-    cluster.sh(f"diff -rq --exclude summaries '{run}.here' '{run}.spread'")
     return spread
 
 
@@ -32,7 +31,8 @@ def compare(cluster, run, code=0):
 def test_gives_the_same_bytes_as_a_local_merge(cluster, tmp_path, kind):
     run = f"/home/trainee/my {kind} run"
     cluster.head.copy_in(make_run(kind, tmp_path / "run"), run)
-    assert "srun failed" not in compare(cluster, run).stderr
+    assert "srun failed" not in merge_both_ways(cluster, run).stderr
+    cluster.sh(f"diff -rq --exclude summaries '{run}.here' '{run}.spread'")
     assert ".xplane" not in cluster.sh(f"ls '{run}.spread/summaries'").stdout
     for tool in SUMMARY_TOOLS:
         outputs = [
@@ -48,6 +48,11 @@ def test_names_a_damaged_trace_and_a_missing_host(cluster, tmp_path):
     damaged.write_bytes(damaged.read_bytes()[:1001])
     missing.unlink()
     cluster.head.copy_in(run, "/home/trainee/holed")
-    said = compare(cluster, "/home/trainee/holed", code=3).stderr
+    said = merge_both_ways(cluster, "/home/trainee/holed", code=3).stderr
     named = re.findall(r"warning: (\S+) is left out", said)
     assert named == [path.name.removesuffix(".xplane.pb") for path in (damaged, missing)]
+    # The cause quotes the path by which the merge opened the damaged file.
+    for name in ("op_stats.json", "pod_viewer.json", "verdict.json"):
+        spread = cluster.sh(f"cat holed.spread/{name}").stdout
+        here = cluster.sh(f"cat holed.here/{name}").stdout
+        assert spread.replace("holed.spread/summaries/", "holed/") == here
