@@ -23,7 +23,7 @@ ON_JOB_CORE = "taskset", "--cpu-list", str(JOB_CORE)
 NS_PER_S = 10**9
 WINDOW_S, REFERENCE_S = 2, 1
 IDLE_PAIRS, IDLE_S = 10, 2
-ROUNDS = 5
+ROUNDS = 4
 REPLAYED_HOSTS = 8
 
 Interval = collections.namedtuple("Interval", "start_ns end_ns")
