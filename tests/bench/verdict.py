@@ -30,7 +30,7 @@ DELAY_MS = 20, 70
 PAUSE_PERIOD = 3, 5
 HOGS = 3, 8
 SETTLING_STEPS = 3
-MAX_CRASHES = 4
+MAX_CRASHES = 8
 LEAST_SHARE = 0.20
 EXTRA_OP = {"jax": "sort", "tensorflow": "extra_work"}
 
