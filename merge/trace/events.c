@@ -84,8 +84,10 @@ static void sort_line(const Job *job)
     Event *events = job->trace->events;
     SORT(events + line->first, line->end - line->first, compare_events);
     line->producers.count = line->consumers.count = line->iterations.count = 0;
-    for (uint32_t i = line->first; i < line->end; i++)
+    for (uint32_t i = line->first; i < line->end; i++) {
+        events[i].after = i + 1;
         read_stats(job, event_stats(job->trace, job->plane, &events[i]).rest, i);
+    }
 }
 
 static void read_line(void *data, G_GNUC_UNUSED void *context)

@@ -1,6 +1,7 @@
 """One trace's steps: the sweep, markers, and inference."""
 
 import pytest
+import xspace
 from podprof import RECORDED, merge
 from synthetic import US, Pod
 from xspace import Space
@@ -120,3 +121,11 @@ def test_a_short_loop_inside_one_long_call_is_not_the_training_loop(results_of):
     results = results_of(host_trace(*events))
     assert results["verdict"]["steps"] == 0
     assert "capture for longer" in results["pod_viewer"]["diagnostics"]["warnings"][0]
+
+
+def test_the_order_of_events_in_the_file_does_not_matter(results_of, monkeypatch):
+    in_order = results_of(Pod("tf-gpu"))
+    monkeypatch.setattr(
+        xspace, "sorted", lambda events: sorted(events, reverse=True), raising=False
+    )
+    assert results_of(Pod("tf-gpu"))["pod_viewer"] == in_order["pod_viewer"]
