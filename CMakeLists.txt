@@ -42,7 +42,7 @@ add_layer(collector proto)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(podprof ${cli_sources})
-target_link_libraries(podprof PRIVATE -Wl,--whole-archive merge -Wl,--no-whole-archive worker collector)
+target_link_libraries(podprof PRIVATE merge worker collector)
 install(TARGETS podprof)
 
 # Parts with build rules of their own.

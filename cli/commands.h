@@ -21,5 +21,5 @@
     X(debug)
 /* clang-format on */
 
-#define DECLARE_COMMAND(name) extern const Command name##_command __attribute__((weak));
+#define DECLARE_COMMAND(name) extern const Command name##_command;
 COMMANDS(DECLARE_COMMAND)

@@ -12,10 +12,8 @@ static void print_usage(FILE *stream)
     fputs("podprof finds what slows a training job that runs on many hosts.\n\n"
           "Usage: podprof COMMAND [OPTION]...\n\n",
           stream);
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (commands[i])
-            fprintf(stream, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
-    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(stream, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
     fputs(
         "\n`podprof COMMAND --help` gives the options and an example. Start with `podprof demo`.\n",
         stream);
@@ -53,7 +51,7 @@ int main(int argc, char **argv)
         return EXIT_COMPLETE;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (commands[i] && g_str_equal(argv[1], commands[i]->name))
+        if (g_str_equal(argv[1], commands[i]->name))
             return run(commands[i], argc - 1, argv + 1);
     }
     log_error("there is no command '%s'; `podprof --help` lists them", argv[1]);

@@ -158,11 +158,13 @@ uint64_t xspace_stat_bits_slowly(Wire stat);
 /* XStat.bits alone. Bytes may be read up to `limit`, which lies at or after the stat's end. */
 static inline uint64_t xspace_stat_bits(Wire stat, const uint8_t *limit)
 {
-    enum { HEAD_BYTES = 3, LONGEST_VARINT = 10 };
-    const uint8_t *at = stat.at + HEAD_BYTES;
-    if (G_UNLIKELY(limit - stat.at < HEAD_BYTES + LONGEST_VARINT ||
-                   stat.at[0] != WIRE_TAG(1, VARINT) || stat.at[1] >= 0x80 ||
-                   (stat.at[2] != XSTAT_INT && stat.at[2] != XSTAT_UINT)))
+    enum { LONGEST_HEAD = 4, LONGEST_VARINT = 10 };
+    if (G_UNLIKELY(limit - stat.at < LONGEST_HEAD + LONGEST_VARINT ||
+                   stat.at[0] != WIRE_TAG(1, VARINT)))
+        return xspace_stat_bits_slowly(stat);
+    /* Past an id of one or two bytes, and the value's tag. */
+    const uint8_t *at = stat.at + 3 + (stat.at[1] >> 7);
+    if (G_UNLIKELY(at[-2] >= 0x80 || (at[-1] != XSTAT_INT && at[-1] != XSTAT_UINT)))
         return xspace_stat_bits_slowly(stat);
     uint64_t bits;
     at = wire_short_varint(at, &bits);

@@ -9,8 +9,6 @@ const Tool *tool_find(const char *name, GError **error)
 {
     g_autoptr(GString) known = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(tools); i++) {
-        if (!tools[i])
-            continue;
         if (g_str_equal(name, tools[i]->name) || g_strcmp0(name, tools[i]->alias) == 0)
             return tools[i];
         g_string_append_printf(known, "%s%s", i ? ", " : "", tools[i]->name);
@@ -25,8 +23,6 @@ char *tool_descriptions(void)
 {
     GString *text = g_string_new("Tools:");
     for (size_t i = 0; i < G_N_ELEMENTS(tools); i++) {
-        if (!tools[i])
-            continue;
         g_string_append_printf(text, "\n  %-28s %s", tools[i]->name, tools[i]->summary);
         if (tools[i]->options) {
             g_autofree char *keys = g_strjoinv(", ", (char **)tools[i]->options);

@@ -44,7 +44,7 @@ typedef struct {
     X(graph_viewer)
 /* clang-format on */
 
-#define DECLARE_TOOL(name) extern const Tool name##_tool __attribute__((weak));
+#define DECLARE_TOOL(name) extern const Tool name##_tool;
 TOOLS(DECLARE_TOOL)
 
 /* An unknown name is a usage error that lists the known ones. */
