@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from podprof import RECORDED, merge, run, tool
+from podprof import FIXTURES, RECORDED, merge, run, tool
 from synthetic import US, Pod, Slow
 from xspace import Space, field
 
@@ -158,3 +158,9 @@ def test_names_stay_text_on_the_terminal(tmp_path):
     assert "evil\\x1b[2J" in run("merge", trace, "--out", tmp_path / "out").stdout
     op_stats = json.loads((tmp_path / "out/op_stats.json").read_text())
     assert op_stats["runEnvironment"]["hostnames"] == {"evil\x1b[2J": True}
+
+
+def test_a_run_stored_in_format_1_opens_from_its_summaries_alone(tmp_path):
+    (finding,) = merge(tmp_path / "out", FIXTURES / "run-format-1")["verdict"]["findings"]
+    assert (finding["traces"], finding["cause"]) == (["node03"], "Map")
+    assert finding["cost_ms_per_step"] == pytest.approx(50.9, abs=0.1)
