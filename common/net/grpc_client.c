@@ -194,7 +194,8 @@ static void connect_next(GrpcCall *call, int last_error)
             event_add(call->connecting, NULL);
             return;
         }
-        last_error = errno;
+        /* A refusal says more than that the next address is of a kind that this host lacks. */
+        last_error = last_error == ECONNREFUSED ? last_error : errno;
         if (fd >= 0)
             close(fd);
     }

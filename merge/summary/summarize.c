@@ -74,6 +74,8 @@ static void describe_trace(Summarizer *summarizer)
 
 GBytes *summarize(GBytes *trace_contents, unsigned threads, GError **error)
 {
+    /* First, because it streams the file into the cache faster than the loader would. */
+    uint64_t checksum = file_checksum(trace_contents);
     g_autoptr(Trace) trace = trace_read(trace_contents, threads, error);
     if (!trace)
         return NULL;
@@ -81,7 +83,7 @@ GBytes *summarize(GBytes *trace_contents, unsigned threads, GError **error)
     g_autoptr(Programs) programs = programs_new(trace, trace->arena);
     const Plane no_host = {.name = ""};
     Podprof__Summary *summary = MESSAGE_NEW(trace->arena, podprof__summary);
-    summary->trace_checksum = file_checksum(trace_contents);
+    summary->trace_checksum = checksum;
     summary->profile = MESSAGE_NEW(trace->arena, podprof__profile);
     Summarizer summarizer = {trace,   grouping,         programs, trace->arena,
                              summary, summary->profile, &no_host};
