@@ -57,7 +57,7 @@ static bool write_millionths(FILE *stream, double value)
     enum { MILLION = 1000000, DECIMALS = 6 };
     if (!(value >= 0 && value < 1e9))
         return false;
-    uint64_t millionths = value * MILLION + 0.5, fraction = millionths % MILLION;
+    uint64_t millionths = llround(value * MILLION), fraction = millionths % MILLION;
     if ((double)millionths / MILLION != value)
         return false;
     write_digits(stream, millionths / MILLION, 1);

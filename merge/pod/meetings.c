@@ -30,25 +30,22 @@ static void list_core(Pod *pod, uint32_t core, bool by_id, Entries *entries)
 {
     const Podprof__Core *data = pod->cores.at[core].data;
     g_auto(Index) slots = {0};
-    VEC(size_t) latest = {0};
+    g_autofree size_t *latest = g_new(size_t, data->n_launches); /* entry, by slot */
     for (size_t i = 0; i < data->n_launches; i++) {
         Participant who = {core, data->launches[i]};
         Entry entry = {
             who,
             names_intern(&pod->names, pod->arena, who.launch->module, strlen(who.launch->module)),
             by_id ? who.launch->id : end_ps(pod, who), by_id ? 0 : INT64_MAX};
-        uint32_t slot = index_add(&slots, entry.module, 0, latest.count);
-        if (slot == latest.count) {
-            VEC_PUSH(&latest, 0);
-        } else if (!by_id) {
-            Entry *previous = &entries->at[latest.at[slot]];
+        uint32_t slot = index_add(&slots, entry.module, 0, i);
+        if (slot < i && !by_id) {
+            Entry *previous = &entries->at[latest[slot]];
             entry.reach_ps = (entry.key - previous->key) / 2;
             previous->reach_ps = MIN(previous->reach_ps, entry.reach_ps);
         }
-        latest.at[slot] = entries->count;
+        latest[slot] = entries->count;
         VEC_PUSH(entries, entry);
     }
-    VEC_FREE(&latest);
 }
 
 static int compare_entries(const void *left, const void *right)

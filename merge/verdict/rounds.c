@@ -37,7 +37,7 @@ static const char *longest_waited_module(const Pod *pod, Arena *arena)
         if (wait_ps[module] > wait_ps[longest])
             longest = module;
     }
-    return modules.texts.at[longest];
+    return modules.texts.count ? modules.texts.at[longest] : "";
 }
 
 /* Where launches cannot be tied to steps, each run of the main program closes a round. */
