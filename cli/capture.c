@@ -13,7 +13,7 @@ enum { FIRST_PROBE_MS = 1000, LONGEST_PROBE_MS = 256 * 1000, SHORTEST_WINDOW_MS 
 
 typedef struct {
     Site site;
-    char *duration, *run, *hosts, *raw, *wait, *export_timeout;
+    char *duration, *run, *hosts, *raw, *wait, *export_timeout, *min_effect;
     char **options;
     int expect, steps;
     gboolean json;
@@ -28,6 +28,7 @@ static void arguments_clear(Arguments *arguments)
     g_free(arguments->raw);
     g_free(arguments->wait);
     g_free(arguments->export_timeout);
+    g_free(arguments->min_effect);
     g_strfreev(arguments->options);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
@@ -49,6 +50,7 @@ static bool fill_request(Arena *arena, const Arguments *in, Podprof__CaptureRequ
         !option_parse_time("--export-timeout", in->export_timeout ?: "10m", 1, MAX_WAIT_MS,
                            &export_timeout, error) ||
         (in->run && !name_check("run name", in->run, MAX_NAME_BYTES, error)) ||
+        (in->min_effect && !text_parse_share(in->min_effect, &out->min_effect, error)) ||
         (in->hosts && !option_check_hosts(in->hosts, error)) ||
         !profile_options_parse(arena, (const char *const *)in->options, error))
         return false;
@@ -162,6 +164,8 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
         {"option", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &in.options,
          "A tracer level or a framework's advanced option; repeats", "KEY=VALUE"},
         TEXT_OPTION("raw", &in.raw, "all|none", "With none, raw traces wait for `podprof fetch`"),
+        TEXT_OPTION("min-effect", &in.min_effect, "SHARE",
+                    "The share of the step that a finding must cost (10%)"),
         TEXT_OPTION("export-timeout", &in.export_timeout, "TIME",
                     "How long a target may take to hand over its trace (10m)"),
         FLAG_OPTION("json", &in.json, "Print the receipt as JSON"),

@@ -21,7 +21,8 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     const GOptionEntry entries[] = {
         {"out", 0, 0, G_OPTION_ARG_FILENAME, &out, "Where to write the results", "DIR"},
         {"min-effect", 0, 0, G_OPTION_ARG_FILENAME, &min_effect_text,
-         "The share of the step that a finding must cost (default 10%)", "SHARE"},
+         "The share of the step that a finding must cost (default: the capture's, or 10%)",
+         "SHARE"},
         {"threads", 0, 0, G_OPTION_ARG_INT, &threads,
          "How many threads to use (default: one per core)", "N"},
         {0},
@@ -39,6 +40,8 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     g_autoptr(Inputs) inputs = inputs_find(argv + 1, argc - 1, error);
     if (!inputs)
         return EXIT_FAILED;
+    if (!min_effect_text && inputs->manifest && inputs->manifest->min_effect > 0)
+        min_effect = inputs->manifest->min_effect;
     g_autoptr(Pod) pod = pod_build(inputs, threads, error);
     bool partial = inputs_report_absent(inputs);
     if (!pod)

@@ -1,6 +1,7 @@
 /* The manifest that a run starts with: its name, and a record for every trace that it should get.
  */
 #include <inttypes.h>
+#include <math.h>
 
 #include "collector/state.h"
 #include "common/text.h"
@@ -121,6 +122,7 @@ Manifest *plan_manifest(Collector *collector, Arena *arena, const Capture *captu
     manifest->start_ns = collector->io.now(collector->context).wall;
     manifest->duration_ms = request->duration_ms;
     manifest->export_timeout_ms = request->export_timeout_ms;
+    manifest->min_effect = isfinite(request->min_effect) ? request->min_effect : 0;
     manifest->expected_hosts = request->expect;
     manifest->raw = request->raw && !request->sample;
     manifest->hook_due = collector->config.has_hook && !request->sample;

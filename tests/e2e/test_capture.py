@@ -35,7 +35,7 @@ def test_a_capture_stores_every_trace_and_merges_as_an_offline_merge_does(pod, t
         pod.start_worker(f"rank{i}", target.addresses, "--node", f"machine{i}")
     hook = f'echo "$PODPROF_RUN_STATE $(ls "$PODPROF_RUN_DIR" | xargs)" >"{tmp_path}/$PODPROF_RUN"'
     pod.start_collector("--on-complete", hook)
-    arguments = ["--duration", "50ms", "--expect", 3, "--run", "a run"]
+    arguments = ["--duration", "50ms", "--expect", 3, "--run", "a run", "--min-effect", "25%"]
     done = pod.operate("capture", *arguments, "--option", "python_tracer_level=1")
 
     run = pod.run_dir("a run")
@@ -54,6 +54,7 @@ def test_a_capture_stores_every_trace_and_merges_as_an_offline_merge_does(pod, t
     assert offline.stdout.splitlines()[0] in done.stdout
     for name in "op_stats.pb", "pod_viewer.json", "verdict.json":
         assert (tmp_path / "offline" / name).read_bytes() == (run / "podprof" / name).read_bytes()
+    assert json.loads((run / "podprof/verdict.json").read_text())["min_effect"] == 0.25
     assert f"The run is complete: {run}" in done.stdout
     podprof.wait_for(lambda: not pod.spooled(), "empty spools")
     pod.collector.wait_for_line("command has finished")
