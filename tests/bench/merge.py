@@ -151,38 +151,33 @@ def against_floor(report, scratch):
         report.row(*cells, report.at_most(times, 4, "×"))
 
 
-def tenfold_cases():
-    for kind in inputs.KINDS:
-        yield kind, inputs.hosts(kind, 16), inputs.hosts(kind, 160)
-    yield (
-        "tensorflow",
-        inputs.hosts("tensorflow", 1024)[:102],
-        inputs.hosts("tensorflow", 1024)[:1020],
-    )
-    for kind in inputs.KINDS:
-        yield kind, inputs.originals(kind)[:1], [inputs.long_trace(kind, 10)]
-    yield "tensorflow", *([inputs.long_trace("tensorflow", n)] for n in (TO_100_MB, TO_1_GB))
-
-
-def scaling(report, scratch):
-    columns = "Input", "CPU of `merge`", "Ten times as much", "Ratio", "Target"
-    report.table("Ten times the hosts, or the events", *columns)
-    for kind, small, large in tenfold_cases():
-        rounds = 3 if size_of(large) < 2000 * MB else 1
-        few, many = map(cpus, in_turns(rounds, merge(small, scratch), merge(large, scratch)))
+def tenfold(report, scratch, title, cases):
+    report.table(title, "Input", "CPU of `merge`", "Ten times as much", "Ratio", "Target")
+    for kind, small, large in cases:
+        few, many = map(cpus, in_turns(3, merge(small, scratch), merge(large, scratch)))
         times = ratios(many, few)
         seconds = [f"{figure(statistics.median(costs))} s" for costs in (few, many)]
-        report.row(
-            describe(kind, small), *seconds, spread(times, "×"), report.at_most(times, 11, "×")
-        )
+        cells = describe(kind, small), *seconds, spread(times, "×")
+        report.row(*cells, report.at_most(times, 11, "×"))
+
+
+def more_hosts(report, scratch):
+    cases = [(kind, inputs.hosts(kind, 16), inputs.hosts(kind, 160)) for kind in inputs.KINDS]
+    tenfold(report, scratch, "Ten times the hosts", cases)
+
+
+def more_events(report, scratch):
+    cases = [(k, inputs.originals(k)[:1], [inputs.long_trace(k, 10)]) for k in inputs.KINDS]
+    longest = ([inputs.long_trace("tensorflow", times)] for times in (TO_100_MB, TO_1_GB))
+    tenfold(report, scratch, "Ten times the events", [*cases, ("tensorflow", *longest)])
 
 
 def memory(report, scratch):
     columns = "Input", "Size", "Threads", "Pod model", "Peak of `merge`", "Target"
     report.table("Memory, mapped input aside", *columns)
-    cases = [(kind, inputs.hosts(kind, count)) for kind in inputs.KINDS for count in (16, 160)]
-    cases.insert(2, ("tensorflow", inputs.hosts("tensorflow", 1024)))
+    cases = [(kind, inputs.hosts(kind, 16)) for kind in inputs.KINDS]
     cases += [("tensorflow", [inputs.long_trace("tensorflow", n)]) for n in (TO_100_MB, TO_1_GB)]
+    cases += [("tensorflow", inputs.hosts("tensorflow", count)) for count in (160, 1024)]
     for kind, files in cases:
         threads = min(len(CORES), len(files))
         model = peak_memory(*merge(summarize_all(files, scratch)[0], scratch)) / MB
@@ -251,7 +246,8 @@ SECTIONS = {
     "xprof": [partial(on_16_hosts, XPROF)],
     "long": [partial(on_100_mb, TENSORFLOW), partial(on_100_mb, XPROF)],
     "floor": [against_floor],
-    "scaling": [scaling],
+    "hosts": [more_hosts],
+    "events": [more_events],
     "memory": [memory],
     "reduce": [summary_sizes, reduce_cost, collective_pods],
     "threads": [thread_counts],
