@@ -7,6 +7,7 @@ import pathlib
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from typing import NamedTuple
 
@@ -39,12 +40,18 @@ def progress(text):
 def server(environment, script):
     """Starts a script that answers lines of JSON, and yields a function that asks it."""
     command = [python_of(environment), JOBS / script]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with (
+        tempfile.NamedTemporaryFile() as log,
+        subprocess.Popen(command, **pipes, stderr=log) as process,
+    ):
 
         def ask(**request):
             process.stdin.write(json.dumps(request, default=str).encode() + b"\n")
             process.stdin.flush()
-            return json.loads(process.stdout.readline())
+            answer = process.stdout.readline()
+            assert answer, f"{script} ended:\n{pathlib.Path(log.name).read_text()[-3000:]}"
+            return json.loads(answer)
 
         yield ask
 
