@@ -43,8 +43,10 @@ def capture_whole_pod(pod):
         return json.loads((pod.run_dir(receipt["run"]) / f"podprof/{name}.json").read_text())
 
     steps = result("pod_viewer")["podStatsSequence"]["podStatsMap"]
-    assert len(steps) >= 5
-    for step in steps:
+    # Ranks begin a step at different times, so an edge of the window may cut it on only some.
+    common = steps[1:-1]
+    assert len(common) >= 5
+    for step in common:
         assert sorted(core["hostName"] for core in step["podStatsPerCore"].values()) == pod.names
     return result
 
