@@ -127,10 +127,16 @@ bool group_by_recorded_ids(Grouping *grouping)
                 adopt_recorded_id(grouping, plane, event);
         }
     }
+    bool any = false;
+    int64_t last_end_ps = 0;
     VEC_EACH(group, &grouping->groups) {
-        if (group->is_step)
-            return true;
+        /* Groups are searched by time, so those without a marker need a place in the order too. */
+        if (group->start_ps == group->end_ps)
+            group->start_ps = group->end_ps = last_end_ps;
+        last_end_ps = group->end_ps;
+        any |= group->is_step;
     }
-    groups_discard(grouping);
-    return false;
+    if (!any)
+        groups_discard(grouping);
+    return any;
 }

@@ -129,3 +129,14 @@ def test_the_order_of_events_in_the_file_does_not_matter(results_of, monkeypatch
         xspace, "sorted", lambda events: sorted(events, reverse=True), raising=False
     )
     assert results_of(Pod("tf-gpu"))["pod_viewer"] == in_order["pod_viewer"]
+
+
+def test_collectives_reach_their_steps_among_groups_that_the_recorder_made(results_of):
+    events = []
+    for step in range(4):
+        at, group = step * 100, step * 3
+        events.append(("train", at, at + 90, {"group_id": group}))
+        events.append(("sum:CollectiveReduceV2", at + 10, at + 40, {"instance_key": step}))
+        events.append(("FunctionRun", at + 92, at + 94, {"group_id": group + 2}))
+    steps = records(results_of(host_trace(*events)))
+    assert [columns(step) for step in steps] == [{COLLECTIVES: 30, OTHER: 60}] * 4
