@@ -11,8 +11,16 @@ const LOAD_FIGURES = [
   ["Throttled by CPU quota", "cpuThrottled", formatShare],
   ["Memory pressure", "memoryPressure", formatShare],
   ["I/O pressure", "ioPressure", formatShare],
-  ["Network in", "networkReceivedBytesPerS", (rate) => (rate >= 0 ? `${formatBytes(rate)}/s` : UNKNOWN)],
-  ["Network out", "networkSentBytesPerS", (rate) => (rate >= 0 ? `${formatBytes(rate)}/s` : UNKNOWN)],
+  [
+    "Network in",
+    "networkReceivedBytesPerS",
+    (rate) => (rate >= 0 ? `${formatBytes(rate)}/s` : UNKNOWN),
+  ],
+  [
+    "Network out",
+    "networkSentBytesPerS",
+    (rate) => (rate >= 0 ? `${formatBytes(rate)}/s` : UNKNOWN),
+  ],
 ];
 
 function compared(byHost, host) {
@@ -41,27 +49,43 @@ function busiestCore(host) {
 
 function compareParts(means, { host, times }) {
   return Array.from(times, (own, part) => {
-    const others = medianOfOthers(hosts.map((_, other) => means[other * times.length + part]), host);
+    const others = medianOfOthers(
+      hosts.map((_, other) => means[other * times.length + part]),
+      host,
+    );
     return { part, own, others, change: own - others };
   });
 }
 
 function comparedBars(parts, { host, name: coreName }) {
   const label = hosts[host].cores > 1 ? `${hosts[host].name} ${coreName}` : hosts[host].name;
-  const bars = [[label, parts.map((row) => row.own)], ["Median of the others", parts.map((row) => row.others)]];
+  const bars = [
+    [label, parts.map((row) => row.own)],
+    ["Median of the others", parts.map((row) => row.others)],
+  ];
   const scale = largest(bars.map(([, times]) => sum(times)));
-  return element("div.pair", null, bars.map(([name, times]) => [
-    element("span.host.clip", null, name),
-    element("div", null, stackedBar(times, scale)),
-    element("span.number", null, formatTime(sum(times))),
-  ]));
+  return element(
+    "div.pair",
+    null,
+    bars.map(([name, times]) => [
+      element("span.host.clip", null, name),
+      element("div", null, stackedBar(times, scale)),
+      element("span.number", null, formatTime(sum(times))),
+    ]),
+  );
 }
 
 function partsTable(parts, { host, name }) {
   const columns = comparisonColumns("Part", ({ part }) => [partSwatch(part), partName(part)]);
-  return element("div.parts", null,
+  return element(
+    "div.parts",
+    null,
     element("h3", null, "The mean step", hosts[host].cores > 1 && ` on its busiest core, ${name}`),
-    plainTable(columns, partOrder.map((part) => parts[part])));
+    plainTable(
+      columns,
+      partOrder.map((part) => parts[part]),
+    ),
+  );
 }
 
 function excessTable(host) {
@@ -71,19 +95,38 @@ function excessTable(host) {
     .filter((row) => row.change > 0)
     .sort((a, b) => b.change - a.change);
   const name = (row) => labelled(row.name, row.noun);
-  return element("div.excess", null, element("h3", null, `Where it spends more, ${PER_STEP}`),
-    rows.length ? plainTable(comparisonColumns("Name", name), rows.slice(0, DIFFERENCES_SHOWN))
+  return element(
+    "div.excess",
+    null,
+    element("h3", null, `Where it spends more, ${PER_STEP}`),
+    rows.length
+      ? plainTable(comparisonColumns("Name", name), rows.slice(0, DIFFERENCES_SHOWN))
       : element("p.muted", null, "In no op, kernel, annotation or tf.data stage."),
-    caption(rows.length > DIFFERENCES_SHOWN && `The ${DIFFERENCES_SHOWN} largest of ${formatCount(rows.length)}. `,
-      hosts[host].cores > 1 && "Device ops and kernels are means over the host's devices."));
+    caption(
+      rows.length > DIFFERENCES_SHOWN &&
+        `The ${DIFFERENCES_SHOWN} largest of ${formatCount(rows.length)}. `,
+      hosts[host].cores > 1 && "Device ops and kernels are means over the host's devices.",
+    ),
+  );
 }
 
 function loadFacts(host) {
   const pairs = LOAD_FIGURES.map(([label, field, format]) => {
-    const { own, others } = compared(hosts.map(({ load }) => (load?.[field] >= 0 ? load[field] : NaN)), host);
-    return [label, own >= 0 && [format(own), element("span.caption", null, ` median ${format(others)}`)]];
+    const { own, others } = compared(
+      hosts.map(({ load }) => (load?.[field] >= 0 ? load[field] : NaN)),
+      host,
+    );
+    return [
+      label,
+      own >= 0 && [format(own), element("span.caption", null, ` median ${format(others)}`)],
+    ];
   });
-  return pairs.some(([, value]) => value) && [element("h3", null, "The machine during the window"), facts(pairs)];
+  return (
+    pairs.some(([, value]) => value) && [
+      element("h3", null, "The machine during the window"),
+      facts(pairs),
+    ]
+  );
 }
 
 function showComparison(section) {
@@ -95,8 +138,13 @@ function showComparison(section) {
     const hasSteps = Number.isFinite(parts[0]?.change);
     fill(
       section,
-      heading([`${withNode(hosts[host])} against the median`, blamedHosts.has(host) && tag("straggler", "bad")],
-        "Healthy hosts wait in collectives; the host that they wait for spends that time elsewhere."),
+      heading(
+        [
+          `${withNode(hosts[host])} against the median`,
+          blamedHosts.has(host) && tag("straggler", "bad"),
+        ],
+        "Healthy hosts wait in collectives; the host that they wait for spends that time elsewhere.",
+      ),
       hasSteps && comparedBars(parts, core),
       element("div.columns", null, hasSteps && partsTable(parts, core), excessTable(host)),
       loadFacts(host),

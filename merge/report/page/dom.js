@@ -24,11 +24,21 @@ const tag = (text, tone) => element(`span.tag.${tone}`, null, text);
 const clipped = (text) => element("span.clip", { title: text }, text);
 /** A name, and after it a detail in small type. */
 const labelled = (name, detail) =>
-  element("span.clip", { title: `${name}\n${detail}` }, name, detail && detail !== name && element("small", null, ` ${detail}`));
+  element(
+    "span.clip",
+    { title: `${name}\n${detail}` },
+    name,
+    detail && detail !== name && element("small", null, ` ${detail}`),
+  );
 const percent = (share) => `${100 * Math.min(Math.max(share || 0, 0), 1)}%`;
 
 function heading(title, explanation, ...controls) {
-  const words = element("div", null, element("h2", null, title), element("p.muted", null, explanation));
+  const words = element(
+    "div",
+    null,
+    element("h2", null, title),
+    element("p.muted", null, explanation),
+  );
   return element("div.heading", null, words, element("div.controls", null, controls));
 }
 
@@ -41,7 +51,11 @@ function facts(pairs) {
 
 function hostLink(host) {
   const { name } = hosts[host];
-  return element("button.link.host.clip", { title: name, onclick: () => selectedHost.set(host) }, name);
+  return element(
+    "button.link.host.clip",
+    { title: name, onclick: () => selectedHost.set(host) },
+    name,
+  );
 }
 
 /** Buttons of which one is pressed. `selection` holds one of `choices`, which have a `title`. */
@@ -58,10 +72,13 @@ function meter(share, alarming) {
   return element(alarming ? "div.meter.bad" : "div.meter", null, bar);
 }
 
-const themeColor = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
+const themeColor = (name) =>
+  getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 const partVariable = (part) => `--part-${report.viewer.partIds[part]}`;
-const partSwatch = (part) => element("span.swatch", { style: `background: var(${partVariable(part)})` });
-const partName = (part) => report.viewer.parts[part].replace("Device collective communication", "Collectives");
+const partSwatch = (part) =>
+  element("span.swatch", { style: `background: var(${partVariable(part)})` });
+const partName = (part) =>
+  report.viewer.parts[part].replace("Device collective communication", "Collectives");
 
 const describeParts = (times) =>
   partOrder.map((part) => `${partName(part)}: ${formatTime(times[part])}`).join("\n");
@@ -69,8 +86,13 @@ const describeParts = (times) =>
 /** One step's parts side by side, where the full width stands for `scale`. */
 function stackedBar(times, scale) {
   const piece = (part) =>
-    element("div", { style: `flex: ${1e6 * (times[part] / scale || 0)}; background: var(${partVariable(part)})` });
-  const attributes = { style: `width: ${percent(sum(times) / scale)}`, title: describeParts(times) };
+    element("div", {
+      style: `flex: ${1e6 * (times[part] / scale || 0)}; background: var(${partVariable(part)})`,
+    });
+  const attributes = {
+    style: `width: ${percent(sum(times) / scale)}`,
+    title: describeParts(times),
+  };
   return element("div.stack", attributes, partOrder.map(piece));
 }
 
@@ -142,9 +164,11 @@ function slot(index, count, length) {
 /** What goes above and below a chart that has all hosts from left to right. */
 function hostMarker(host, share) {
   const name = hosts[host].name;
-  const [side, distance, text] = share < 0.5 ? ["left", share, `▼ ${name}`] : ["right", 1 - share, `${name} ▼`];
+  const [side, distance, text] =
+    share < 0.5 ? ["left", share, `▼ ${name}`] : ["right", 1 - share, `${name} ▼`];
   const style = `${side}: calc(${percent(distance)} - 5px); max-width: 50%`;
   return element("div.markers", null, element("span.clip", { style }, text));
 }
 
-const hostAxis = () => element("div.axis", null, clipped(hosts[0].name), clipped(hosts.at(-1).name));
+const hostAxis = () =>
+  element("div.axis", null, clipped(hosts[0].name), clipped(hosts.at(-1).name));

@@ -3,7 +3,8 @@
 
 const UNKNOWN = "–";
 
-const threeDigits = (value) => value.toFixed(Math.abs(value) < 9.995 ? 2 : Math.abs(value) < 99.95 ? 1 : 0);
+const threeDigits = (value) =>
+  value.toFixed(Math.abs(value) < 9.995 ? 2 : Math.abs(value) < 99.95 ? 1 : 0);
 
 function formatTime(ms) {
   if (!Number.isFinite(ms)) return UNKNOWN;

@@ -14,7 +14,9 @@ const heatColumns = report.heatMap.firstSteps.length;
 function heatMetric(description, base64) {
   const values = decodeMatrix(base64);
   const at = (host, column) => values[column * hosts.length + host];
-  const byHost = range(hosts.length).map((host) => range(heatColumns).map((column) => at(host, column)));
+  const byHost = range(hosts.length).map((host) =>
+    range(heatColumns).map((column) => at(host, column)),
+  );
   const low = description.low(values);
   const high = Math.max(largest(values), low + LEAST_FULL_HEAT * verdict.stepTimeMs);
   return { ...description, at, low, high, means: byHost.map(mean) };
@@ -23,13 +25,21 @@ function heatMetric(description, base64) {
 function heatMetrics() {
   const lateness = {
     title: "Lateness",
-    explanation: "How much longer each host worked than the median of the others, who then waited for it.",
+    explanation:
+      "How much longer each host worked than the median of the others, who then waited for it.",
     format: formatChange,
     low: () => 0,
   };
-  const duration = { title: "Step time", explanation: "How long each step took on each host.", format: formatTime, low: median };
-  return [heatMetric(lateness, report.heatMap.lateness), heatMetric(duration, report.heatMap.duration)]
-    .filter((metric) => Number.isFinite(metric.high));
+  const duration = {
+    title: "Step time",
+    explanation: "How long each step took on each host.",
+    format: formatTime,
+    low: median,
+  };
+  return [
+    heatMetric(lateness, report.heatMap.lateness),
+    heatMetric(duration, report.heatMap.duration),
+  ].filter((metric) => Number.isFinite(metric.high));
 }
 
 /** A function from a value of the metric to its colour. */
@@ -59,14 +69,16 @@ function heatChart(metric, label, height, grid) {
     const colorOf = heatColors(metric);
     const [dot, dotColor] = [2 * devicePixelRatio, themeColor("--part-8")];
     rows = grid(pixelsWide / devicePixelRatio, height);
-    rows.forEach((row, y) => row.forEach((cell, x) => {
-      const [left, wide] = slot(x, row.length, pixelsWide);
-      const [top, high] = slot(y, rows.length, pixelsHigh);
-      const value = metric.at(...cell);
-      context.fillStyle = Number.isNaN(value) ? dotColor : colorOf(value);
-      if (!Number.isNaN(value)) context.fillRect(left, top, wide, high);
-      else context.fillRect(left + ((wide - dot) >> 1), top + ((high - dot) >> 1), dot, dot);
-    }));
+    rows.forEach((row, y) =>
+      row.forEach((cell, x) => {
+        const [left, wide] = slot(x, row.length, pixelsWide);
+        const [top, high] = slot(y, rows.length, pixelsHigh);
+        const value = metric.at(...cell);
+        context.fillStyle = Number.isNaN(value) ? dotColor : colorOf(value);
+        if (!Number.isNaN(value)) context.fillRect(left, top, wide, high);
+        else context.fillRect(left + ((wide - dot) >> 1), top + ((high - dot) >> 1), dot, dot);
+      }),
+    );
   };
   const describe = (x, y) => {
     const [host, column] = cellAt(x, y);
@@ -74,7 +86,9 @@ function heatChart(metric, label, height, grid) {
   };
   const choose = (x, y) => {
     const [host, column] = cellAt(x, y);
-    const distances = report.viewer.steps.map((step) => -Math.abs(step - report.heatMap.firstSteps[column]));
+    const distances = report.viewer.steps.map(
+      (step) => -Math.abs(step - report.heatMap.firstSteps[column]),
+    );
     selectedStep.set(distances.indexOf(largest(distances)));
     selectedHost.set(host);
   };
@@ -92,15 +106,29 @@ function stepAxis() {
 }
 
 function namedRows(metric, shown) {
-  const grid = (width) => shown.map((host) =>
-    standouts(heatColumns, width / 2, (column) => metric.at(host, column)).map((column) => [host, column]));
-  const row = (host, content) => element(host === selectedHost.value ? "div.selected" : "div", null, content);
+  const grid = (width) =>
+    shown.map((host) =>
+      standouts(heatColumns, width / 2, (column) => metric.at(host, column)).map((column) => [
+        host,
+        column,
+      ]),
+    );
+  const row = (host, content) =>
+    element(host === selectedHost.value ? "div.selected" : "div", null, content);
   return element(
     "div.heat",
     { style: `--row: ${HEAT_ROW_PX}px` },
-    element("div.rows", null, shown.map((host) => row(host, hostLink(host)))),
+    element(
+      "div.rows",
+      null,
+      shown.map((host) => row(host, hostLink(host))),
+    ),
     heatChart(metric, `${metric.title} by host and step`, shown.length * HEAT_ROW_PX, grid),
-    element("div.rows.number", null, shown.map((host) => row(host, metric.format(metric.means[host])))),
+    element(
+      "div.rows.number",
+      null,
+      shown.map((host) => row(host, metric.format(metric.means[host]))),
+    ),
     element("div.axis", null, "Step"),
     stepAxis(),
     element("div.axis", { style: "justify-content: end" }, "Mean"),
@@ -109,13 +137,21 @@ function namedRows(metric, shown) {
 
 function podMap(metric) {
   const grid = (width, height) => {
-    const worstIn = (column) => standouts(hosts.length, width / POD_MAP.cellPx, (host) => metric.at(host, column));
-    const peaks = range(heatColumns).map((column) => largest(hosts.map((_, host) => metric.at(host, column))));
-    return standouts(heatColumns, height / POD_MAP.cellPx, (column) => peaks[column])
-      .map((column) => worstIn(column).map((host) => [host, column]));
+    const worstIn = (column) =>
+      standouts(hosts.length, width / POD_MAP.cellPx, (host) => metric.at(host, column));
+    const peaks = range(heatColumns).map((column) =>
+      largest(hosts.map((_, host) => metric.at(host, column))),
+    );
+    return standouts(heatColumns, height / POD_MAP.cellPx, (column) => peaks[column]).map(
+      (column) => worstIn(column).map((host) => [host, column]),
+    );
   };
   return [
-    element("h3", null, `All ${counted(hosts.length, "host")} from left to right, steps from top to bottom`),
+    element(
+      "h3",
+      null,
+      `All ${counted(hosts.length, "host")} from left to right, steps from top to bottom`,
+    ),
     hostMarker(selectedHost.value, (selectedHost.value + 0.5) / hosts.length),
     heatChart(metric, `${metric.title} of all hosts`, POD_MAP.height, grid),
     hostAxis(),
@@ -128,7 +164,12 @@ function heatFigures(metric) {
   const worst = sortRows(all, { key: (host) => metric.means[host] }, false).slice(0, WORST_HOSTS);
   return [
     podMap(metric),
-    element("h3", null, `The ${WORST_HOSTS} highest on average`, !worst.includes(selectedHost.value) && ", and the selected host"),
+    element(
+      "h3",
+      null,
+      `The ${WORST_HOSTS} highest on average`,
+      !worst.includes(selectedHost.value) && ", and the selected host",
+    ),
     namedRows(metric, [...new Set([...worst, selectedHost.value])]),
   ];
 }
@@ -138,17 +179,36 @@ function showHeatMap(section) {
   if (!metrics.length) return;
   const chosen = new Selection(metrics[0]);
   const [explanation, body] = [element("span"), element("div")];
-  const pooled = report.heatMap.firstSteps.some((first, column) => first !== report.heatMap.lastSteps[column]);
+  const pooled = report.heatMap.firstSteps.some(
+    (first, column) => first !== report.heatMap.lastSteps[column],
+  );
   const draw = () => {
     const metric = chosen.value;
     fill(explanation, metric.explanation);
-    fill(body, heatFigures(metric), element("div.legend.muted", null,
-      element("span", null, `${metric.format(metric.low)} or less`, element("span.ramp"), metric.format(metric.high)),
-      element("span", null, "Dot: not recorded or not compared."),
-      element("span", null, "Click a cell to select its host and step."),
-      pooled && element("span", null, "Each column is the worst of several steps.")));
+    fill(
+      body,
+      heatFigures(metric),
+      element(
+        "div.legend.muted",
+        null,
+        element(
+          "span",
+          null,
+          `${metric.format(metric.low)} or less`,
+          element("span.ramp"),
+          metric.format(metric.high),
+        ),
+        element("span", null, "Dot: not recorded or not compared."),
+        element("span", null, "Click a cell to select its host and step."),
+        pooled && element("span", null, "Each column is the worst of several steps."),
+      ),
+    );
   };
-  fill(section, heading("Hosts by steps", explanation, metrics.length > 1 && tabs(metrics, chosen)), body);
+  fill(
+    section,
+    heading("Hosts by steps", explanation, metrics.length > 1 && tabs(metrics, chosen)),
+    body,
+  );
   chosen.follow(draw);
   selectedHost.follow(draw);
 }

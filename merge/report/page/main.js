@@ -15,11 +15,15 @@ const SECTIONS = {
 for (const [id, show] of Object.entries(SECTIONS)) {
   const section = document.getElementById(id);
   show(section);
-  if (section.hasChildNodes()) document.querySelector("nav").append(element("a", { href: `#${id}` }, section.dataset.title));
+  if (section.hasChildNodes())
+    document.querySelector("nav").append(element("a", { href: `#${id}` }, section.dataset.title));
   else section.remove();
 }
 
-const hostSelect = fill(document.getElementById("host"), hosts.map(({ name }, host) => element("option", { value: host }, name)));
+const hostSelect = fill(
+  document.getElementById("host"),
+  hosts.map(({ name }, host) => element("option", { value: host }, name)),
+);
 hostSelect.addEventListener("change", () => selectedHost.set(Number(hostSelect.value)));
 selectedHost.follow((host) => (hostSelect.value = host));
 

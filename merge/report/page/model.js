@@ -10,7 +10,8 @@ const known = (values) => values.filter(Number.isFinite);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const mean = (values) => sum(known(values)) / known(values).length;
 /** NaN if none is known. */
-const largest = (values) => known(values).reduce((most, value) => (most > value ? most : value), NaN);
+const largest = (values) =>
+  known(values).reduce((most, value) => (most > value ? most : value), NaN);
 
 function median(values) {
   const sorted = Float64Array.from(known(values)).sort();
@@ -34,7 +35,15 @@ function decodeTable(table, noun) {
     const times = decodeMatrix(row.times);
     const most = largest(times);
     const least = -largest(times.map((time) => -time));
-    return { ...row, noun, times, least, most, median: median(times), slowest: times.indexOf(most) };
+    return {
+      ...row,
+      noun,
+      times,
+      least,
+      most,
+      median: median(times),
+      slowest: times.indexOf(most),
+    };
   });
   return { ...table, noun, rows };
 }
@@ -50,7 +59,9 @@ const tables = {
 const COLLECTIVES_ID = 2;
 const waitingPart = report.viewer.partIds.indexOf(COLLECTIVES_ID);
 /** Waiting is stacked last, so that a core which works longer sticks out of the rest. */
-const partOrder = range(report.viewer.parts.length).sort((a, b) => (a === waitingPart) - (b === waitingPart));
+const partOrder = range(report.viewer.parts.length).sort(
+  (a, b) => (a === waitingPart) - (b === waitingPart),
+);
 
 const coreHosts = hosts.flatMap((host, index) => Array(host.cores).fill(index));
 const sparseCores = new Set(report.viewer.sparseCores);
@@ -61,7 +72,15 @@ function coreRows(matrix, firstRow) {
     const times = matrixRow(matrix, firstRow + core, partOrder.length);
     const total = sum(times);
     const wait = times[waitingPart] ?? 0;
-    return { core, name, host: coreHosts[core], times, total, wait, work: sparseCores.has(core) ? NaN : total - wait };
+    return {
+      core,
+      name,
+      host: coreHosts[core],
+      times,
+      total,
+      wait,
+      work: sparseCores.has(core) ? NaN : total - wait,
+    };
   });
 }
 
@@ -70,7 +89,9 @@ const meanCores = coreRows(decodeMatrix(report.viewer.coreMeans), 0);
 const withNode = ({ name, node }) => (node && node !== name ? `${name} (on ${node})` : name);
 const hostByName = new Map(hosts.map((host, index) => [host.name, index]));
 const stragglers = verdict.findings.filter((finding) => finding.kind === "STRAGGLER");
-const blamedHosts = new Set(stragglers.flatMap(({ traces }) => traces.map((name) => hostByName.get(name))));
+const blamedHosts = new Set(
+  stragglers.flatMap(({ traces }) => traces.map((name) => hostByName.get(name))),
+);
 
 /** A value that sections follow. */
 class Selection {

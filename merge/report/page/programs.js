@@ -3,7 +3,10 @@
 
 /** The rows in view below `node`. One without an op stands for the children left out. */
 function visibleOps(node, depth, open) {
-  const rows = node.children.flatMap((op) => [{ op, depth }, ...(open.has(op) ? visibleOps(op, depth + 1, open) : [])]);
+  const rows = node.children.flatMap((op) => [
+    { op, depth },
+    ...(open.has(op) ? visibleOps(op, depth + 1, open) : []),
+  ]);
   const restMs = node.timeMs - sum(node.children.map((op) => op.timeMs));
   return node.leftOut ? [...rows, { depth, leftOut: node.leftOut, restMs }] : rows;
 }
@@ -11,11 +14,21 @@ function visibleOps(node, depth, open) {
 function opName({ op, depth, leftOut }, open, toggle) {
   const style = `--depth: ${depth}`;
   const sign = (text) => element("span.sign", null, text);
-  if (!op) return element("span.branch.muted", { style }, sign(), `${formatCount(leftOut)} smaller, left out`);
+  if (!op)
+    return element(
+      "span.branch.muted",
+      { style },
+      sign(),
+      `${formatCount(leftOut)} smaller, left out`,
+    );
   const name = labelled(op.name, op.expression);
   if (!op.children.length) return element("span.branch", { style }, sign(), name);
-  return element("button.branch", { style, "aria-expanded": open.has(op), onclick: () => toggle(op) },
-    sign(open.has(op) ? "▾" : "▸"), name);
+  return element(
+    "button.branch",
+    { style, "aria-expanded": open.has(op), onclick: () => toggle(op) },
+    sign(open.has(op) ? "▾" : "▸"),
+    name,
+  );
 }
 
 function opTree(root) {
@@ -24,10 +37,14 @@ function opTree(root) {
   const toggle = (op) => {
     if (!open.delete(op)) open.add(op);
     const position = draw().findIndex((row) => row.op === op);
-    node.querySelector("tbody").rows[position].querySelector("button").focus({ preventScroll: true });
+    node
+      .querySelector("tbody")
+      .rows[position].querySelector("button")
+      .focus({ preventScroll: true });
   };
   const time = (row) => row.op?.timeMs ?? row.restMs;
-  const useColumn = (title, field) => (root[field] >= 0 ? [numberColumn(title, (row) => row.op?.[field], formatShare)] : []);
+  const useColumn = (title, field) =>
+    root[field] >= 0 ? [numberColumn(title, (row) => row.op?.[field], formatShare)] : [];
   const columns = [
     { title: "Program, category, op", style: "wide", cell: (row) => opName(row, open, toggle) },
     { title: "", cell: (row) => meter(time(row) / root.timeMs) },
@@ -52,9 +69,14 @@ function memoryPeaks({ modules, modulesLeftOut }) {
     numberColumn("Peak", (module) => module.peakBytes, formatBytes),
   ];
   const table = new SortableTable({ noun: "module", sortBy: 2, firstRows: 5 });
-  return element("div.modules", null, element("h3", null, "Memory peak of each module, as the compiler planned it"),
+  return element(
+    "div.modules",
+    null,
+    element("h3", null, "Memory peak of each module, as the compiler planned it"),
     table.show(columns, modules),
-    modulesLeftOut > 0 && caption(`This page leaves out ${counted(modulesLeftOut, "smaller module")}.`));
+    modulesLeftOut > 0 &&
+      caption(`This page leaves out ${counted(modulesLeftOut, "smaller module")}.`),
+  );
 }
 
 function showPrograms(section) {
@@ -62,7 +84,10 @@ function showPrograms(section) {
   if (!programs) return;
   fill(
     section,
-    heading("Op profile", "Time in each program over the whole window, summed over the pod, without idle time."),
+    heading(
+      "Op profile",
+      "Time in each program over the whole window, summed over the pod, without idle time.",
+    ),
     programs.tree && opTree(programs.tree),
     programs.notes.map((note) => caption(note)),
     programs.modules.length > 0 && memoryPeaks(programs),

@@ -4,26 +4,41 @@
 function clockQuality() {
   if (hosts.length < 2) return "";
   const count = (source) => hosts.filter((host) => host.clock === source).length;
-  if (count("measured") === hosts.length) return `within ±${formatTime(largest(hosts.map((host) => host.clockBoundMs)))}`;
-  if (count("measured")) return `${formatCount(count("measured"))} of ${formatCount(hosts.length)} measured`;
+  if (count("measured") === hosts.length)
+    return `within ±${formatTime(largest(hosts.map((host) => host.clockBoundMs)))}`;
+  if (count("measured"))
+    return `${formatCount(count("measured"))} of ${formatCount(hosts.length)} measured`;
   return count("estimated") ? "estimated" : "not measured";
 }
 
 function noteList(title, tone, { texts, leftOut }) {
-  return texts.length > 0 && [
-    element(`h3.${tone}`, null, title),
-    element("ul", null, texts.map((text) => element("li", null, text))),
-    leftOut > 0 && caption(`${formatCount(leftOut)} more are in pod_viewer.json.`),
-  ];
+  return (
+    texts.length > 0 && [
+      element(`h3.${tone}`, null, title),
+      element(
+        "ul",
+        null,
+        texts.map((text) => element("li", null, text)),
+      ),
+      leftOut > 0 && caption(`${formatCount(leftOut)} more are in pod_viewer.json.`),
+    ]
+  );
 }
 
 function absenceTable() {
   const columns = [
-    { ...textColumn("Name", (row) => row.name), cell: (row) => element("span.host.clip", { title: row.name }, row.name) },
+    {
+      ...textColumn("Name", (row) => row.name),
+      cell: (row) => element("span.host.clip", { title: row.name }, row.name),
+    },
     { title: "Cause", style: "wide prose", cell: (row) => row.cause },
   ];
-  return element("div.absent", null, element("h3.bad", null, "Missing"),
-    new SortableTable({ noun: "missing trace" }).show(columns, report.absent));
+  return element(
+    "div.absent",
+    null,
+    element("h3.bad", null, "Missing"),
+    new SortableTable({ noun: "missing trace" }).show(columns, report.absent),
+  );
 }
 
 function receiptColumns() {
@@ -39,24 +54,38 @@ function receiptColumns() {
     numberColumn("Window", (host) => host.windowMs, formatTime),
     textColumn("Clock", (host) => host.clock),
     numberColumn("Offset", ifClock("clockOffsetMs"), formatChange),
-    numberColumn("Bound", ifClock("clockBoundMs"), (ms) => (ms > 0 ? `±${formatTime(ms)}` : UNKNOWN)),
+    numberColumn("Bound", ifClock("clockBoundMs"), (ms) =>
+      ms > 0 ? `±${formatTime(ms)}` : UNKNOWN,
+    ),
   ];
 }
 
 function showReceipt(section) {
-  const traces = new SortableTable({ noun: "trace", isSelected: (host) => hosts.length > 1 && host === hosts[selectedHost.value] });
+  const traces = new SortableTable({
+    noun: "trace",
+    isSelected: (host) => hosts.length > 1 && host === hosts[selectedHost.value],
+  });
   const { collectives } = verdict;
   const pairedBy = (rule) => rule !== "nothing" && rule;
-  const start = report.startUnixMs > 0 && `${new Date(report.startUnixMs).toISOString().slice(0, 19).replace("T", " ")} UTC`;
+  const start =
+    report.startUnixMs > 0 &&
+    `${new Date(report.startUnixMs).toISOString().slice(0, 19).replace("T", " ")} UTC`;
   fill(
     section,
-    heading("Capture receipt", "What each host delivered. Starts are on the corrected clock, after the earliest."),
+    heading(
+      "Capture receipt",
+      "What each host delivered. Starts are on the corrected clock, after the earliest.",
+    ),
     facts([
       ["Job", report.job],
       ["Started", start],
       ["Window asked for", report.requestedMs && formatTime(report.requestedMs)],
       ["Steps paired by", pairedBy(verdict.stepsPairedBy)],
-      ["Collectives paired by", pairedBy(collectives.pairedBy) && collectives.pairedBy + (collectives.ambiguous ? " (ambiguous)" : "")],
+      [
+        "Collectives paired by",
+        pairedBy(collectives.pairedBy) &&
+          collectives.pairedBy + (collectives.ambiguous ? " (ambiguous)" : ""),
+      ],
       ["Clocks", clockQuality()],
     ]),
     traces.node,

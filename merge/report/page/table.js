@@ -6,8 +6,19 @@ const MORE_ROWS = 100;
 const naturalOrder = new Intl.Collator("en", { numeric: true });
 
 /** Columns have a title, a style, cell(row), and key(row) if they can be sorted. */
-const textColumn = (title, key, style = "") => ({ title, style, key, cell: (row) => clipped(key(row)), rising: true });
-const numberColumn = (title, key, format) => ({ title, style: "number", key, cell: (row) => format(key(row)) });
+const textColumn = (title, key, style = "") => ({
+  title,
+  style,
+  key,
+  cell: (row) => clipped(key(row)),
+  rising: true,
+});
+const numberColumn = (title, key, format) => ({
+  title,
+  style: "number",
+  key,
+  cell: (row) => format(key(row)),
+});
 const hostColumn = (title, host) => ({
   ...textColumn(title, (row) => hosts[host(row)]?.name ?? ""),
   cell: (row) => host(row) in hosts && hostLink(host(row)),
@@ -20,7 +31,10 @@ function sortRows(rows, column, rising) {
     typeof a === "string"
       ? direction * naturalOrder.compare(a, b)
       : Number.isNaN(a) - Number.isNaN(b) || direction * (a - b) || 0;
-  return rows.map((row) => [column.key(row), row]).sort(compare).map(([, row]) => row);
+  return rows
+    .map((row) => [column.key(row), row])
+    .sort(compare)
+    .map(([, row]) => row);
 }
 
 function tableRow(columns, row, selected) {
@@ -29,12 +43,23 @@ function tableRow(columns, row, selected) {
 }
 
 const tableFrame = (headings, rows) =>
-  element("div.scroller", null, element("table", null,
-    element("thead", null, element("tr", null, headings)), element("tbody", null, rows)));
+  element(
+    "div.scroller",
+    null,
+    element(
+      "table",
+      null,
+      element("thead", null, element("tr", null, headings)),
+      element("tbody", null, rows),
+    ),
+  );
 
 function plainTable(columns, rows) {
   const headings = columns.map((column) => element("th", { class: column.style }, column.title));
-  return tableFrame(headings, rows.map((row) => tableRow(columns, row)));
+  return tableFrame(
+    headings,
+    rows.map((row) => tableRow(columns, row)),
+  );
 }
 
 /** Selected rows stay in view even where the order puts them beyond the last row shown. */
@@ -68,7 +93,8 @@ class SortableTable {
 
   heading(column, index) {
     const order = index === this.sortBy ? (this.rising ? "ascending" : "descending") : null;
-    const button = column.key && element("button", { onclick: () => this.sort(index) }, column.title);
+    const button =
+      column.key && element("button", { onclick: () => this.sort(index) }, column.title);
     return element("th", { class: column.style, "aria-sort": order }, button || column.title);
   }
 

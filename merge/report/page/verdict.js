@@ -5,23 +5,32 @@ const FINDINGS_IN_VIEW = 4;
 
 function headline() {
   const [top] = verdict.findings;
-  if (!top && verdict.cannotTell) return ["doubt", "No verdict", "This capture cannot tell whether a host slows the job"];
-  if (!top && verdict.missing.length) return ["doubt", "Partial", "Nothing stands out among the hosts compared"];
+  if (!top && verdict.cannotTell)
+    return ["doubt", "No verdict", "This capture cannot tell whether a host slows the job"];
+  if (!top && verdict.missing.length)
+    return ["doubt", "Partial", "Nothing stands out among the hosts compared"];
   if (!top) return ["good", "Healthy", "No host slows the job"];
 
   const cost = `${formatShare(top.costShare)} of the step`;
   if (top.kind === "INPUT_BOUND") return ["bad", "Input-bound", `Waiting for input takes ${cost}`];
-  if (top.kind === "COMMUNICATION_BOUND") return ["bad", "Communication-bound", `Collectives take ${cost}`];
+  if (top.kind === "COMMUNICATION_BOUND")
+    return ["bad", "Communication-bound", `Collectives take ${cost}`];
   const device = top.devices.length === 1 ? `${top.devices[0]} of ` : "";
-  const who = top.pattern === "MOVING" ? "A moving delay" : device + withNode(hosts[hostByName.get(top.traces[0])]);
+  const who =
+    top.pattern === "MOVING"
+      ? "A moving delay"
+      : device + withNode(hosts[hostByName.get(top.traces[0])]);
   return ["bad", "Straggler", `${who} costs ${cost}`];
 }
 
 function describeEvidence({ kind, pattern, evidence }) {
   if (kind !== "STRAGGLER") return "";
   const waits = `waits ${formatTime(evidence.waitMs)} in collectives, its peers ${formatTime(evidence.peerWaitMs)}`;
-  const parts = [pattern[0] + pattern.slice(1).toLowerCase(), evidence.peerWaitMs > 0 && waits,
-    evidence.noiseMs > 0 && `noise ±${formatTime(evidence.noiseMs)}`];
+  const parts = [
+    pattern[0] + pattern.slice(1).toLowerCase(),
+    evidence.peerWaitMs > 0 && waits,
+    evidence.noiseMs > 0 && `noise ±${formatTime(evidence.noiseMs)}`,
+  ];
   return parts.filter(Boolean).join(" · ");
 }
 
@@ -31,13 +40,19 @@ function findingBlock(finding) {
     document.getElementById("comparison").scrollIntoView();
   };
   const link = element("button.link", { onclick: compare }, "Compare with the median");
-  return element("div.finding", null, element("p", null, finding.text),
-    finding.kind === "STRAGGLER" && caption(describeEvidence(finding), " · ", link));
+  return element(
+    "div.finding",
+    null,
+    element("p", null, finding.text),
+    finding.kind === "STRAGGLER" && caption(describeEvidence(finding), " · ", link),
+  );
 }
 
 function foldedFindings(summary, findings) {
-  return findings.length > 0 &&
-    element("details", null, element("summary.muted", null, summary), findings.map(findingBlock));
+  return (
+    findings.length > 0 &&
+    element("details", null, element("summary.muted", null, summary), findings.map(findingBlock))
+  );
 }
 
 function verdictCaveats() {
@@ -46,11 +61,14 @@ function verdictCaveats() {
   const named = verdict.missing.slice(0, FINDINGS_IN_VIEW).join(", ");
   const others = verdict.missing.length - FINDINGS_IN_VIEW;
   const caveats = [
-    verdict.missing.length > 0 && `This leaves out ${named}${others > 0 ? ` and ${formatCount(others)} more` : ""}. `,
+    verdict.missing.length > 0 &&
+      `This leaves out ${named}${others > 0 ? ` and ${formatCount(others)} more` : ""}. `,
     problems > 0 && `The capture has ${counted(problems, "warning")}. `,
   ];
-  return caveats.some(Boolean) &&
-    element("p.doubt", null, caveats, element("a.link", { href: "#receipt" }, "See the receipt"));
+  return (
+    caveats.some(Boolean) &&
+    element("p.doubt", null, caveats, element("a.link", { href: "#receipt" }, "See the receipt"))
+  );
 }
 
 function showVerdict(section) {
@@ -60,14 +78,22 @@ function showVerdict(section) {
   section.style.setProperty("--tone", `var(--${tone})`);
   fill(
     section,
-    element("div.eyebrow", null, element("strong", null, label), report.run && ` · run ${report.run}`),
+    element(
+      "div.eyebrow",
+      null,
+      element("strong", null, label),
+      report.run && ` · run ${report.run}`,
+    ),
     element("h1", null, title),
     verdict.findings.slice(0, FINDINGS_IN_VIEW).map(findingBlock),
-    verdict.cannotTell && element("p.finding", null, `Hosts were not compared: ${verdict.cannotTell}.`),
+    verdict.cannotTell &&
+      element("p.finding", null, `Hosts were not compared: ${verdict.cannotTell}.`),
     !verdict.cannotTell && !verdict.findings.length && element("p.finding", null, healthy),
     foldedFindings(counted(rest.length, "more finding"), rest),
-    foldedFindings(`${counted(verdict.observations.length, "observation")}, too small or too rare to be a finding`,
-      verdict.observations),
+    foldedFindings(
+      `${counted(verdict.observations.length, "observation")}, too small or too rare to be a finding`,
+      verdict.observations,
+    ),
     verdictCaveats(),
     facts([
       ["Step time", verdict.steps && formatTime(verdict.stepTimeMs)],

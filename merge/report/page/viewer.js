@@ -7,11 +7,22 @@ const CORE_CHART = { height: 130, barPx: 4 };
 function stepControls() {
   const { steps } = report.viewer;
   const options = steps.map((step, index) => element("option", { value: index }, `Step ${step}`));
-  const select = element("select", { id: "step", "aria-label": "Step", onchange: () => selectedStep.set(Number(select.value)) },
-    element("option", { value: ALL_STEPS }, "Mean of all steps"), options);
+  const select = element(
+    "select",
+    { id: "step", "aria-label": "Step", onchange: () => selectedStep.set(Number(select.value)) },
+    element("option", { value: ALL_STEPS }, "Mean of all steps"),
+    options,
+  );
   const mover = (id, label, sign, by) =>
-    element("button", { id, "aria-label": label, onclick: () => selectedStep.set(selectedStep.value + by) }, sign);
-  const [back, forward] = [mover("step-back", "Previous step", "‹", -1), mover("step-forward", "Next step", "›", 1)];
+    element(
+      "button",
+      { id, "aria-label": label, onclick: () => selectedStep.set(selectedStep.value + by) },
+      sign,
+    );
+  const [back, forward] = [
+    mover("step-back", "Previous step", "‹", -1),
+    mover("step-forward", "Next step", "›", 1),
+  ];
   selectedStep.follow((step) => {
     select.value = step;
     back.disabled = step === ALL_STEPS;
@@ -23,7 +34,11 @@ function stepControls() {
 function coreChart(rows, scale) {
   let bars;
   const paint = (context, width, height) => {
-    bars = standouts(rows.length, width / devicePixelRatio / CORE_CHART.barPx, (core) => rows[core].work).map((core) => rows[core]);
+    bars = standouts(
+      rows.length,
+      width / devicePixelRatio / CORE_CHART.barPx,
+      (core) => rows[core].work,
+    ).map((core) => rows[core]);
     const layers = partOrder.map((part) => [part, themeColor(partVariable(part))]);
     bars.forEach(({ times }, index) => {
       const [left, wide] = slot(index, bars.length, width);
@@ -39,24 +54,33 @@ function coreChart(rows, scale) {
   const barAt = (x) => bars[Math.floor(x * bars.length)];
   const first = coreHosts.indexOf(selectedHost.value);
   return [
-    first >= 0 && hostMarker(selectedHost.value, (first + hosts[selectedHost.value].cores / 2) / rows.length),
+    first >= 0 &&
+      hostMarker(selectedHost.value, (first + hosts[selectedHost.value].cores / 2) / rows.length),
     chart({
       label: "The step's parts on every core",
       height: CORE_CHART.height,
       paint,
-      describe: (x) => `${hosts[barAt(x).host].name} ${barAt(x).name}\n${describeParts(barAt(x).times)}`,
+      describe: (x) =>
+        `${hosts[barAt(x).host].name} ${barAt(x).name}\n${describeParts(barAt(x).times)}`,
       choose: (x) => selectedHost.set(barAt(x).host),
     }),
     hostAxis(),
-    caption(`All ${counted(rows.length, "core")}; the full height is ${formatTime(scale)}. `,
-      "Where cores share a bar, it shows the one that worked longest."),
+    caption(
+      `All ${counted(rows.length, "core")}; the full height is ${formatTime(scale)}. `,
+      "Where cores share a bar, it shows the one that worked longest.",
+    ),
   ];
 }
 
 const coreColumns = (scale) => [
   { ...hostColumn("Host", (row) => row.host), key: (row) => row.core },
   textColumn("Core", (row) => row.name),
-  { title: "Parts of the step", style: "wide", cell: (row) => (row.total >= 0 ? stackedBar(row.times, scale) : element("small", null, "not recorded")) },
+  {
+    title: "Parts of the step",
+    style: "wide",
+    cell: (row) =>
+      row.total >= 0 ? stackedBar(row.times, scale) : element("small", null, "not recorded"),
+  },
   numberColumn("Working", (row) => row.work, formatTime),
   numberColumn("In collectives", (row) => row.wait, formatTime),
   numberColumn("Step", (row) => row.total, formatTime),
@@ -84,11 +108,18 @@ function showViewer(section) {
   fill(
     section,
     heading("Pod viewer", "Where the step goes on each core.", stepControls()),
-    element("div.legend", null, partOrder.map((part) => element("span", null, partSwatch(part), partName(part)))),
+    element(
+      "div.legend",
+      null,
+      partOrder.map((part) => element("span", null, partSwatch(part), partName(part))),
+    ),
     overview,
     table.node,
-    stepsLeftOut > 0 && caption(`The selector has ${formatCount(steps.length)} steps, the most uneven of each stretch, `,
-      `and leaves out ${formatCount(stepsLeftOut)}. The mean covers them all, and so does pod_viewer.json.`),
+    stepsLeftOut > 0 &&
+      caption(
+        `The selector has ${formatCount(steps.length)} steps, the most uneven of each stretch, `,
+        `and leaves out ${formatCount(stepsLeftOut)}. The mean covers them all, and so does pod_viewer.json.`,
+      ),
   );
   selectedStep.follow(draw);
   selectedHost.follow(draw);
