@@ -1,18 +1,8 @@
-#include <malloc.h>
-
 #include "cli/commands.h"
 #include "common/text.h"
 #include "merge/results.h"
 
 enum { MAX_THREADS = 1024 };
-
-/* Each trace needs about the memory that the last one freed; the kernel would zero it all again. */
-static void keep_freed_memory(void)
-{
-    enum { KEPT_BYTES = 32 << 20 };
-    mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
-    mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
-}
 
 static ExitCode run(const Command *self, int argc, char **argv, GError **error)
 {
@@ -36,7 +26,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     if (threads < 0 || threads > MAX_THREADS)
         return command_misused(error, "--threads runs from 1 to %d", MAX_THREADS);
 
-    keep_freed_memory();
+    command_keep_freed_memory();
     g_autoptr(Inputs) inputs = inputs_find(argv + 1, argc - 1, error);
     if (!inputs)
         return EXIT_FAILED;

@@ -14,6 +14,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
         return EXIT_USAGE;
     if (argc != 2 || !out)
         return command_misused(error, "give one trace and --out FILE");
+    command_keep_freed_memory();
     g_autoptr(GBytes) trace = file_map(argv[1], error);
     if (!trace)
         return EXIT_FAILED;

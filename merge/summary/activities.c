@@ -18,15 +18,22 @@ typedef struct {
     int64_t *self_ps;  /* by step and column */
 } Tally;
 
+static inline bool is_wanted(const Tally *tally, const Event *event)
+{
+    uint32_t first_type = tally->plane->first_type;
+    return event->type >= first_type &&
+           (!tally->columns || tally->columns[event->type - first_type] != INDEX_NONE);
+}
+
 static inline void count(Tally *tally, const Event *event, uint32_t step,
                          Podprof__Activities__Kind kind, int64_t self_ps)
 {
-    if (step == INDEX_NONE || event->type < tally->plane->first_type)
+    if (step == INDEX_NONE || !is_wanted(tally, event))
         return;
     uint32_t type = event->type - tally->plane->first_type;
     if (!tally->columns)
         tally->totals[type] = (Total){event->type, kind, tally->totals[type].total_ps + self_ps};
-    else if (tally->columns[type] != INDEX_NONE)
+    else
         tally->self_ps[(size_t)step * MAX_ACTIVITIES + tally->columns[type]] += self_ps;
 }
 
@@ -55,7 +62,8 @@ static void count_host_line(Tally *tally, const Line *line)
             i = event->after;
         } else if (is_collective(summarizer, event) || info->role == ROLE_ITERATOR) {
             i = event->after;
-        } else if ((own_work & ROLE_BIT(info->role)) && !(event->flags & EVENT_MARKED)) {
+        } else if ((own_work & ROLE_BIT(info->role)) && !(event->flags & EVENT_MARKED) &&
+                   is_wanted(tally, event)) {
             bool is_op = info->op.kind != OP_NONE || (event->flags & EVENT_HLO_OP);
             step = follow_step(summarizer, step, event->start_ps);
             count(tally, event, step,

@@ -13,6 +13,7 @@ from jobs import Job, python_of
 from pod import Pod, statuses
 
 GATEWAY = "127.0.0.1:21050"
+CRASHES = (-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGABRT)
 
 
 @contextlib.contextmanager
@@ -88,7 +89,7 @@ def capture_tensorflow_ranks(directory, attempts=3):
         try:
             return capture_whole_pod(pod)
         except AssertionError:
-            if attempts == 1 or all(rank.poll() != -signal.SIGSEGV for rank in pod.job.processes):
+            if attempts == 1 or all(rank.poll() not in CRASHES for rank in pod.job.processes):
                 raise
     warnings.warn("TensorFlow crashed during the capture; starting it again", stacklevel=1)
     return capture_tensorflow_ranks(directory / "again", attempts - 1)
