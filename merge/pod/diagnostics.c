@@ -56,6 +56,10 @@ static void remark_on_steps(Pod *pod, AllRemarks *all, const PodTrace *trace)
     if (profile->malformed_steps)
         REMARK(info, "%u incomplete step%s left out", profile->malformed_steps,
                plural(profile->malformed_steps));
+    if (trace->numbers_defy_time)
+        REMARK(warnings, "%s",
+               "its steps are paired by number, but ran at another time than the other traces'; "
+               "either its clock is off or it is from another capture");
     if (trace->steps_unpaired)
         REMARK(warnings, "%s",
                "its steps share no launch, number or time with the other traces', so "

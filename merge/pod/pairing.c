@@ -131,7 +131,8 @@ static Pairing choose_offset(const Pod *pod, Member *member, const Member *refer
     NumberEvidence numbers = weigh_numbers(member, reference);
     Ballot by_time =
         member->by_meetings.votes ? member->by_meetings : vote_by_overlap(member, reference);
-    if (numbers == NUMBERS_FIT_TIME || (numbers == NUMBERS_DEFY_TIME && !by_time.votes))
+    member->trace->numbers_defy_time = numbers == NUMBERS_DEFY_TIME && !by_time.votes;
+    if (numbers == NUMBERS_FIT_TIME || member->trace->numbers_defy_time)
         return PAIRED_BY_NUMBER;
     member->offset = by_time.leader;
     return by_time.votes ? PAIRED_BY_TIME : PAIRED_NOTHING;

@@ -24,6 +24,7 @@ typedef struct {
     int64_t clock_offset_ns, clock_bound_ns;
     uint32_t first_core, end_core; /* into Pod.cores */
     bool steps_unpaired;           /* it has steps, and nothing ties them to the others' */
+    bool numbers_defy_time;        /* paired by numbers, though it ran at another time */
     bool checksum_differs;         /* from the manifest's */
     uint32_t *pod_steps;           /* for each of profile->steps, its place in Pod.steps */
 } PodTrace;

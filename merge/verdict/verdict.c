@@ -244,6 +244,15 @@ static void judge_communication(Court *court)
     }
     if (!counted || wait <= COMMUNICATION_BOUND_SHARE * period)
         return;
+    if (court->out->n_missing) {
+        if (!court->out->n_findings)
+            court->out->cannot_tell =
+                arena_printf(court->arena,
+                             "every host that is here waits in collectives for %.0f%% of the step "
+                             "or more, perhaps for one that is missing",
+                             100 * wait / period);
+        return;
+    }
     Podprof__Finding *finding = new_finding(court, PODPROF__FINDING__KIND__COMMUNICATION_BOUND,
                                             wait / counted, wait / period);
     finding->cause = matches_longest_op(court->pod, example);
@@ -251,8 +260,7 @@ static void judge_communication(Court *court)
     finding->evidence->steps_compared = counted;
     finding->evidence->wait_ms = finding->cost_ms_per_step;
     name_everyone(court, finding);
-    /* The host that everyone waits for may be one that is missing. */
-    file_finding(court, finding, !court->out->n_missing);
+    file_finding(court, finding, true);
 }
 
 static void list_missing(Court *court)

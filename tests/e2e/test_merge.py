@@ -164,3 +164,11 @@ def test_a_run_stored_in_format_1_opens_from_its_summaries_alone(tmp_path):
     (finding,) = merge(tmp_path / "out", FIXTURES / "run-format-1")["verdict"]["findings"]
     assert (finding["traces"], finding["cause"]) == (["node03"], "Map")
     assert finding["cost_ms_per_step"] == pytest.approx(50.9, abs=0.1)
+
+
+def test_equal_step_numbers_from_another_time_pair_with_a_warning(tmp_path):
+    first = write_loop(tmp_path / "a.xplane.pb", range(5))
+    second = write_loop(tmp_path / "b.xplane.pb", range(5), start_ms=5000)
+    results = merge(tmp_path / "out", first, second)
+    assert step_names(results)[0] == ["train 0", "train 0"]
+    assert "b: its steps are paired by number, but ran at" in diagnostics(results, "warnings")

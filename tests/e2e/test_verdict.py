@@ -192,3 +192,12 @@ def test_two_pauses_that_dominate_the_window_are_a_finding(judge):
     slow = Slow(host=3, extra_us=30000, pattern="intermittent", period=5)
     finding = only_finding(judge(Pod(hosts=4, steps=13, jitter=0.02, slow=[slow])))
     assert (finding["traces"], finding["evidence"]["steps_late"]) == (["node03"], 2)
+
+
+def test_a_missing_straggler_does_not_make_the_job_communication_bound(tmp_path):
+    lost = tmp_path / "rank1.xplane.pb"
+    lost.touch()
+    others = [RECORDED / f"jax-3rank-slow1/rank{rank}.xplane.pb" for rank in (0, 2)]
+    verdict = merge(tmp_path / "out", *others, lost, code=3)["verdict"]
+    assert (verdict["findings"], verdict["missing"]) == ([], ["rank1"])
+    assert "perhaps for one that is missing" in verdict["cannot_tell"]
