@@ -71,8 +71,3 @@ char *arena_printf(Arena *arena, const char *format, ...)
     va_end(args);
     return arena_strdup(arena, text);
 }
-
-size_t arena_used(const Arena *arena)
-{
-    return arena->used;
-}

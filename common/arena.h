@@ -17,6 +17,3 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) G_GNUC_MALLOC;
 void *arena_copy(Arena *arena, const void *data, size_t size);
 char *arena_strdup(Arena *arena, const char *text);
 char *arena_printf(Arena *arena, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
-/* Bytes handed out so far. */
-size_t arena_used(const Arena *arena);
