@@ -1,7 +1,5 @@
 #include "cli/command.h"
 
-#include <malloc.h>
-
 bool command_parse(const Command *command, const GOptionEntry *options, int *argc, char ***argv,
                    GError **error)
 {
@@ -17,11 +15,4 @@ bool command_parse(const Command *command, const GOptionEntry *options, int *arg
     g_autoptr(GError) problem = NULL;
     return g_option_context_parse(context, argc, argv, &problem) ||
            fail_usage(error, "%s", problem->message);
-}
-
-void command_keep_freed_memory(void)
-{
-    enum { KEPT_BYTES = 32 << 20 };
-    mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
-    mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
 }

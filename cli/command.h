@@ -28,9 +28,5 @@ struct Command {
 bool command_parse(const Command *command, const GOptionEntry *options, int *argc, char ***argv,
                    GError **error);
 
-/* For commands that analyse traces: each pass needs about the memory that the last one freed, and
- * the kernel would clear it all again. */
-void command_keep_freed_memory(void);
-
 /* Sets a usage error and yields its exit code. */
 #define command_misused(error, ...) (fail_usage(error, __VA_ARGS__), EXIT_USAGE)

@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "common/heap.h"
 #include "common/text.h"
 #include "merge/results.h"
 
@@ -26,7 +27,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     if (threads < 0 || threads > MAX_THREADS)
         return command_misused(error, "--threads runs from 1 to %d", MAX_THREADS);
 
-    command_keep_freed_memory();
+    heap_prepare_for_traces();
     g_autoptr(Inputs) inputs = inputs_find(argv + 1, argc - 1, error);
     if (!inputs)
         return EXIT_FAILED;

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "common/file.h"
+#include "common/heap.h"
 #include "merge/summary/summary.h"
 
 static ExitCode run(const Command *self, int argc, char **argv, GError **error)
@@ -14,7 +15,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
         return EXIT_USAGE;
     if (argc != 2 || !out)
         return command_misused(error, "give one trace and --out FILE");
-    command_keep_freed_memory();
+    heap_prepare_for_traces();
     g_autoptr(GBytes) trace = file_map(argv[1], error);
     if (!trace)
         return EXIT_FAILED;

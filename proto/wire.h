@@ -55,20 +55,37 @@ static inline __attribute__((always_inline)) bool wire_varint(Wire *wire, uint64
     return false;
 }
 
-/* The same without branches, for a varint of up to 8 bytes; 8 must be readable at `at`. Returns
- * where it ends. A longer one seems to end after 8 bytes, at a byte that has its top bit set. */
-static inline const uint8_t *wire_short_varint(const uint8_t *at, uint64_t *value)
+static inline uint64_t wire_word(const uint8_t *at)
 {
     uint64_t bits;
     memcpy(&bits, at, sizeof bits);
-    bits = GUINT64_FROM_LE(bits);
-    uint64_t stops = (~bits & 0x8080808080808080) | UINT64_C(1) << 63;
-    bits &= stops ^ (stops - 1);
-    /* Closes the gaps between the groups of 7 bits: in pairs, then fours, then eights. */
+    return GUINT64_FROM_LE(bits);
+}
+
+/* Closes the gaps between a varint's groups of 7 bits: in pairs, then fours, then eights. */
+static inline uint64_t wire_squeeze(uint64_t bits)
+{
     bits = (bits & 0x007f007f007f007f) | (bits & 0x7f007f007f007f00) >> 1;
     bits = (bits & 0x00003fff00003fff) | (bits & 0x3fff00003fff0000) >> 2;
-    *value = (bits & 0x000000000fffffff) | (bits & 0x0fffffff00000000) >> 4;
+    return (bits & 0x000000000fffffff) | (bits & 0x0fffffff00000000) >> 4;
+}
+
+/* wire_varint() without branches, for up to 8 bytes; 8 must be readable at `at`. Returns where it
+ * ends. A longer one seems to end after 8 bytes, at a byte that has its top bit set. */
+static inline const uint8_t *wire_short_varint(const uint8_t *at, uint64_t *value)
+{
+    uint64_t bits = wire_word(at), stops = (~bits & 0x8080808080808080) | UINT64_C(1) << 63;
+    *value = wire_squeeze(bits & (stops ^ (stops - 1)));
     return at + __builtin_ctzll(stops) / 8 + 1;
+}
+
+/* A varint known to be of `size` bytes, from 1 to 10; 10 must be readable at `at`. */
+static inline uint64_t wire_sized_varint(const uint8_t *at, unsigned size)
+{
+    if (size <= sizeof(uint64_t))
+        return wire_squeeze(wire_word(at) & UINT64_MAX >> (64 - 8 * size));
+    return wire_squeeze(wire_word(at)) | (uint64_t)(at[8] & 0x7f) << 56 |
+           (uint64_t)(at[8] >> 7 & at[9]) << 63;
 }
 
 /* Reads one field. On false the cursor has not moved. */
@@ -89,10 +106,8 @@ static inline __attribute__((always_inline)) bool wire_next(Wire *wire, WireFiel
         field->bytes = (Wire){rest.at, rest.at + field->value};
         rest.at = field->bytes.end;
     } else if (type == WIRE_FIXED64 && wire_size(rest) >= sizeof(uint64_t)) {
-        uint64_t bits;
-        memcpy(&bits, rest.at, sizeof bits);
-        field->value = GUINT64_FROM_LE(bits);
-        rest.at += sizeof bits;
+        field->value = wire_word(rest.at);
+        rest.at += sizeof(uint64_t);
     } else if (type == WIRE_FIXED32 && wire_size(rest) >= sizeof(uint32_t)) {
         uint32_t bits;
         memcpy(&bits, rest.at, sizeof bits);

@@ -64,7 +64,7 @@ static void count_host_line(Tally *tally, const Line *line)
             i = event->after;
         } else if ((own_work & ROLE_BIT(info->role)) && !(event->flags & EVENT_MARKED) &&
                    is_wanted(tally, event)) {
-            bool is_op = info->op.kind != OP_NONE || (event->flags & EVENT_HLO_OP);
+            bool is_op = info->op_kind != OP_NONE || (event->flags & EVENT_HLO_OP);
             step = follow_step(summarizer, step, event->start_ps);
             count(tally, event, step,
                   is_op ? PODPROF__ACTIVITIES__KIND__OP : PODPROF__ACTIVITIES__KIND__ANNOTATION,
@@ -77,7 +77,7 @@ static void count_gpu_line(Tally *tally, const Line *line)
 {
     const Summarizer *summarizer = tally->summarizer;
     LINE_EACH(event, summarizer->trace, line) {
-        bool copies = event_info(summarizer->grouping, event)->op.kind >= OP_COPY_TO_DEVICE;
+        bool copies = event_info(summarizer->grouping, event)->op_kind >= OP_COPY_TO_DEVICE;
         if (!is_collective(summarizer, event))
             count(tally, event, step_of_event(summarizer, event),
                   copies ? PODPROF__ACTIVITIES__KIND__COPY : PODPROF__ACTIVITIES__KIND__KERNEL,
@@ -114,9 +114,8 @@ static void describe(const Tally *tally, const Total *total, Podprof__Activities
     bool is_infeed = on_tpu && tpu_time_kind(tpu_category(summarizer, tally->plane, total->type)) ==
                                    TIME_DEVICE_WAIT_HOST;
     MESSAGE_APPEND(summarizer->arena, out, names,
-                   on_tpu && type->display_name[0]
-                       ? type->display_name
-                       : summarizer->grouping->types[total->type].op.name);
+                   on_tpu && type->display_name[0] ? type->display_name
+                                                   : summarizer->grouping->ops[total->type].name);
     MESSAGE_APPEND(summarizer->arena, out, kinds,
                    is_infeed ? PODPROF__ACTIVITIES__KIND__INPUT : total->kind);
 }

@@ -48,7 +48,7 @@ static void add_cpu_call(Gatherer *gatherer, const Event *event)
     event_known_stats(summarizer->trace, summarizer->host, event, &stats);
     bool single = stats_have(&stats, STAT_INSTANCE_KEY);
     StatKey id = single ? STAT_INSTANCE_KEY : STAT_RUN_ID;
-    Wire name = text_of(event_info(summarizer->grouping, event)->op.name);
+    Wire name = text_of(summarizer->grouping->ops[event->type].name);
     VEC_PUSH(&gatherer->calls,
              (Call){{event->start_ps, event_end_ps(event)},
                     intern(gatherer, &gatherer->names, name),
@@ -107,7 +107,7 @@ static void gather_gpu(Gatherer *gatherer, const CoreSource *core)
                 VEC_PUSH(&gatherer->calls,
                          (Call){span, call_of_use[use].name, call_of_use[use].module,
                                 linked_step(gatherer, event)});
-            else if (event_info(summarizer->grouping, event)->op.kind == OP_NONE)
+            else if (event_info(summarizer->grouping, event)->op_kind == OP_NONE)
                 VEC_PUSH(&gatherer->busy, span);
         }
     }

@@ -93,7 +93,7 @@ static bool mentions_16_bits(const char *text, size_t size)
 
 TimeKind gpu_time_kind(const Summarizer *summarizer, const Plane *plane, const Event *event)
 {
-    switch (event_info(summarizer->grouping, event)->op.kind) {
+    switch (event_info(summarizer->grouping, event)->op_kind) {
     case OP_COPY_TO_DEVICE:
         return TIME_HOST_TO_DEVICE;
     case OP_COPY_TO_HOST:

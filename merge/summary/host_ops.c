@@ -14,13 +14,16 @@ typedef struct {
     /* Under TensorFlow, XLA's instructions are the inside of an op that is counted already. */
     bool counts_instructions;
     VEC(OpenOp) open;
+    size_t program; /* how far the line's list of programs has been followed */
 } HostOps;
 
-static Xprof__OpMetrics *instruction_row(HostOps *ops, const Event *event)
+static Xprof__OpMetrics *instruction_row(HostOps *ops, const Line *line, const Event *event)
 {
     const Summarizer *summarizer = ops->summarizer;
-    uint64_t program_id =
-        event_integer(summarizer->trace, summarizer->host, event, STAT_PROGRAM_ID);
+    while (ops->program + 1 < line->programs.count &&
+           line->programs.at[ops->program + 1].event <= event - summarizer->trace->events)
+        ops->program++;
+    uint64_t program_id = line->programs.at[ops->program].id;
     Xprof__OpMetrics **row = &ops->row_of_type[event->type];
     if (!*row || (*row)->hlo_module_id != program_id) {
         *row = op_rows_find(&ops->rows, program_id, event_name(summarizer->trace, event));
@@ -30,12 +33,12 @@ static Xprof__OpMetrics *instruction_row(HostOps *ops, const Event *event)
 }
 
 /* NULL if the event is no op. */
-static Xprof__OpMetrics *row_of(HostOps *ops, const Event *event)
+static Xprof__OpMetrics *row_of(HostOps *ops, const Line *line, const Event *event)
 {
-    const OpName *op = &event_info(ops->summarizer->grouping, event)->op;
+    const OpName *op = &ops->summarizer->grouping->ops[event->type];
     if (op->kind == OP_NONE)
         return ops->counts_instructions && (event->flags & EVENT_HLO_OP)
-                   ? instruction_row(ops, event)
+                   ? instruction_row(ops, line, event)
                    : NULL;
     Xprof__OpMetrics **row = &ops->row_of_type[event->type];
     if (!*row) {
@@ -56,9 +59,9 @@ static void count_line(HostOps *ops, const Line *line)
 {
     const Event *first = NULL, *last_enqueue = NULL;
     int64_t end_ps = INT64_MIN, busy_ps = 0;
-    ops->open.count = 0;
+    ops->open.count = ops->program = 0;
     LINE_EACH(event, ops->summarizer->trace, line) {
-        Xprof__OpMetrics *row = row_of(ops, event);
+        Xprof__OpMetrics *row = row_of(ops, line, event);
         if (!row)
             continue;
         while (ops->open.count && VEC_LAST(&ops->open).end_ps < event_end_ps(event))

@@ -4,7 +4,7 @@ enum { MAX_DEPTH = 100, VISITS_PER_EVENT = 16 };
 
 static bool is_iterator(const Summarizer *summarizer, const Event *event)
 {
-    return event_info(summarizer->grouping, event)->op.kind == OP_DATASET;
+    return event_info(summarizer->grouping, event)->op_kind == OP_DATASET;
 }
 
 static uint64_t integer_stat(const Summarizer *summarizer, const Event *event, StatKey key)
@@ -62,7 +62,7 @@ Iterators iterators_find(const Summarizer *summarizer)
                            .visits_left = (size_t)trace->event_count * VISITS_PER_EVENT};
     g_autofree uint8_t *places = g_new(uint8_t, trace->types.count);
     for (size_t i = 0; i < trace->types.count; i++)
-        places[i] = place_of(&summarizer->grouping->types[i].op);
+        places[i] = place_of(&summarizer->grouping->ops[i]);
     VEC_EACH(line, &summarizer->host->lines) {
         if (!(line->roles & ROLE_BIT(ROLE_ITERATOR)))
             continue;

@@ -18,9 +18,9 @@ static TimeKind host_time_kind(const Summarizer *summarizer, const Event *event)
     if (is_marker || info->role == ROLE_STEP_NAME || info->role == ROLE_WRAPPER ||
         info->role == ROLE_EAGER_EXECUTE || info->role == ROLE_FUNCTION_RUN)
         return TIME_UNKNOWN;
-    if (info->op.kind == OP_COPY_TO_DEVICE || info->role == ROLE_INFEED)
+    if (info->op_kind == OP_COPY_TO_DEVICE || info->role == ROLE_INFEED)
         return TIME_HOST_TO_DEVICE;
-    if (info->op.kind == OP_COPY_ON_HOST)
+    if (info->op_kind == OP_COPY_ON_HOST)
         return TIME_HOST_TO_HOST;
     if (!runs_on_cpu(summarizer) &&
         ((event->flags & EVENT_CORRELATED) || info->role == ROLE_EXECUTOR))

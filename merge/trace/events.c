@@ -1,73 +1,53 @@
-/* The loader's hot loop. It looks at each stat's id, and at values only for the ends of links. */
+/* The loader's hot loop. Of the stats it decodes only the ends of links. */
 #include "merge/trace/events.h"
 
-#include <sys/mman.h>
+#include "common/heap.h"
+#include "merge/trace/layouts.h"
 
-#include "merge/trace/stats.h"
-
-enum { UNNAMED_TYPE = 0, HUGE_PAGE_BYTES = 2 << 20, EVENTS_PER_THREAD = 1 << 17 };
-
-typedef struct {
-    Trace *trace;
-    const Plane *plane;
-    Line *line;
-    bool failed;
-} Job;
-
-typedef struct {
-    uint64_t of[STAT_LAST_LINK + 1];
-    uint64_t present;
-} LinkValues;
+enum { UNNAMED_TYPE = 0 };
 
 /* Of a row of alike events in one iteration, the last stands for all that produce. */
-static inline void add_iteration(const Job *job, const LinkValues *values, uint32_t event)
+static inline void add_iteration(const Trace *trace, Line *line, const Layout *layout, Wire stats,
+                                 uint32_t event, uint32_t type)
 {
-    LinkEnds *ends = &job->line->iterations;
-    uint64_t key = values->of[STAT_ID] + values->of[STAT_ITER_NUM] * 0x9e3779b97f4a7c15;
-    const Event *events = job->trace->events;
-    if (ends->count && VEC_LAST(ends).id == key && (values->present >> STAT_CONSUMER_ID & 1) &&
-        events[VEC_LAST(ends).event].type == events[event].type)
+    LinkEnds *ends = &line->iterations;
+    uint64_t key = layout_integer(layout, stats, STAT_ID) +
+                   layout_integer(layout, stats, STAT_ITER_NUM) * 0x9e3779b97f4a7c15;
+    if (ends->count && VEC_LAST(ends).id == key && layout_has(layout, STAT_CONSUMER_ID) &&
+        trace->events[VEC_LAST(ends).event].type == type)
         ends->count--;
     VEC_PUSH(ends, (LinkEnd){key, LINK_ITERATION, event});
 }
 
-static inline void add_link_ends(const Job *job, const LinkValues *values, uint32_t event)
+/* Returns the event's flags. */
+static inline __attribute__((always_inline)) uint8_t read_stats(const Trace *trace,
+                                                                Layouts *layouts, Line *line,
+                                                                Wire stats, uint32_t event,
+                                                                uint32_t type)
 {
-    Line *line = job->line;
-    const uint64_t *of = values->of;
-    if (values->present >> STAT_PRODUCER_ID & 1)
+    const Layout *layout = layout_of(layouts, stats);
+    if (layout_has(layout, STAT_PRODUCER_ID))
         VEC_PUSH(&line->producers,
-                 (LinkEnd){of[STAT_PRODUCER_ID], (uint16_t)of[STAT_PRODUCER_TYPE], event});
-    if (values->present >> STAT_CONSUMER_ID & 1)
+                 (LinkEnd){layout_integer(layout, stats, STAT_PRODUCER_ID),
+                           (uint16_t)layout_integer(layout, stats, STAT_PRODUCER_TYPE), event});
+    if (layout_has(layout, STAT_CONSUMER_ID))
         VEC_PUSH(&line->consumers,
-                 (LinkEnd){of[STAT_CONSUMER_ID], (uint16_t)of[STAT_CONSUMER_TYPE], event});
-    if (values->present >> STAT_CORRELATION_ID & 1) {
-        LinkEnds *ends = job->plane->kind == PLANE_HOST ? &line->producers : &line->consumers;
-        VEC_PUSH(ends, (LinkEnd){of[STAT_CORRELATION_ID], LINK_CORRELATION, event});
+                 (LinkEnd){layout_integer(layout, stats, STAT_CONSUMER_ID),
+                           (uint16_t)layout_integer(layout, stats, STAT_CONSUMER_TYPE), event});
+    if (layout_has(layout, STAT_CORRELATION_ID)) {
+        LinkEnds *ends = layouts->plane->kind == PLANE_HOST ? &line->producers : &line->consumers;
+        VEC_PUSH(ends, (LinkEnd){layout_integer(layout, stats, STAT_CORRELATION_ID),
+                                 LINK_CORRELATION, event});
     }
-    if (values->present >> STAT_ITER_NUM & 1)
-        add_iteration(job, values, event);
-}
-
-static inline __attribute__((always_inline)) void read_stats(const Job *job, Wire stats,
-                                                             uint32_t event)
-{
-    LinkValues values = {0};
-    uint8_t flags = 0;
-    for (Wire stat; xspace_next_stat(&stats, XEVENT_STAT, &stat);) {
-        const StatType *type = plane_stat_type(job->plane, xspace_stat_id(stat));
-        if (!type)
-            continue;
-        flags |= type->flags;
-        if (type->key != STAT_OTHER && type->key <= STAT_LAST_LINK) {
-            values.of[type->key] = xspace_stat_bits(stat, job->line->body.end);
-            values.present |= 1u << type->key;
-        }
+    if (layout_has(layout, STAT_ITER_NUM))
+        add_iteration(trace, line, layout, stats, event, type);
+    if (layout->flags & EVENT_HLO_OP) {
+        uint64_t id = layout_integer(layout, stats, STAT_PROGRAM_ID);
+        if (!line->programs.count || VEC_LAST(&line->programs).id != id)
+            VEC_PUSH(&line->programs, (ProgramChange){id, event});
     }
-    if (values.present)
-        add_link_ends(job, &values, event);
-    job->line->flags |= flags;
-    job->trace->events[event].flags = values.of[STAT_ASYNC] ? flags : flags & ~EVENT_ASYNC;
+    line->flags |= layout->flags;
+    return layout->flags;
 }
 
 static int compare_events(const void *left, const void *right)
@@ -77,86 +57,61 @@ static int compare_events(const void *left, const void *right)
     return order ?: COMPARE((uint64_t)a->offset, (uint64_t)b->offset);
 }
 
-/* Link ends refer to events by position, so they are made again. */
-static void sort_line(const Job *job)
+/* The line's lists refer to events by position, so they are made again. */
+static void sort_line(const Trace *trace, Layouts *layouts, Line *line)
 {
-    Line *line = job->line;
-    Event *events = job->trace->events;
+    Event *events = trace->events;
     SORT(events + line->first, line->end - line->first, compare_events);
     line->producers.count = line->consumers.count = line->iterations.count = 0;
+    line->programs.count = 0;
     for (uint32_t i = line->first; i < line->end; i++) {
         events[i].after = i + 1;
-        read_stats(job, event_stats(job->trace, job->plane, &events[i]).rest, i);
+        read_stats(trace, layouts, line, event_stat_bytes(trace, &events[i]), i, events[i].type);
     }
 }
 
-static void read_line(void *data, G_GNUC_UNUSED void *context)
+static void read_line(Trace *trace, const Plane *plane, Line *shared, void *failed)
 {
-    Job *job = data;
-    const Trace *trace = job->trace;
-    const Line *line = job->line;
-    Wire wire = line->body;
-    int64_t last_start_ps = INT64_MIN, last_duration_ps = 0;
+    /* Neighbouring lines share cache lines, and other threads are writing theirs. */
+    Line line = *shared;
+    Layouts layouts;
+    layouts_init(&layouts, trace, plane);
+    Wire wire = line.body;
+    const IdTable type_ids = plane->type_ids;
+    const uint8_t *file = trace->bytes.at;
+    Event *events = trace->events;
+    int64_t last_start_ps = INT64_MIN;
     bool sorted = true;
-    for (uint32_t i = line->first; i < line->end; i++) {
-        XEvent raw;
-        if (!xspace_next_event(&wire, &raw)) {
-            job->failed = true;
-            return;
-        }
-        uint32_t type = id_table_find(&job->plane->type_ids, raw.metadata_id);
-        int64_t start_ps = line->timestamp_ps + raw.offset_ps,
-                duration_ps = MAX(raw.duration_ps, 0);
-        trace->events[i] = (Event){.start_ps = start_ps,
-                                   .duration_ps = duration_ps,
-                                   .offset = raw.length - trace->bytes.at,
-                                   .type = type == INDEX_NONE ? UNNAMED_TYPE : type,
-                                   .after = i + 1,
-                                   .group = GROUP_NONE};
-        if (!wire_done(&raw.stats))
-            read_stats(job, raw.stats, i);
-        if (G_UNLIKELY(start_ps <= last_start_ps))
-            sorted &= start_ps == last_start_ps && duration_ps <= last_duration_ps;
+    uint32_t i = line.first;
+    for (XEvent raw; i < line.end && xspace_next_event(&wire, &raw); i++) {
+        uint32_t type = id_table_find(&type_ids, raw.metadata_id);
+        type = type == INDEX_NONE ? UNNAMED_TYPE : type;
+        int64_t start_ps = line.timestamp_ps + raw.offset_ps, duration_ps = MAX(raw.duration_ps, 0);
+        if (G_UNLIKELY(start_ps <= last_start_ps) && i != line.first)
+            sorted &= start_ps == last_start_ps && duration_ps <= events[i - 1].duration_ps;
         last_start_ps = start_ps;
-        last_duration_ps = duration_ps;
+        events[i] = (Event){
+            .start_ps = start_ps,
+            .duration_ps = duration_ps,
+            .offset = raw.length - file,
+            .type = type,
+            .after = i + 1,
+            .group = GROUP_NONE,
+            .flags =
+                wire_done(&raw.stats) ? 0 : read_stats(trace, &layouts, &line, raw.stats, i, type),
+        };
     }
-    if (!sorted)
-        sort_line(job);
+    if (i < line.end)
+        g_atomic_int_set((int *)failed, true);
+    else if (!sorted)
+        sort_line(trace, &layouts, &line);
+    *shared = line;
 }
 
-/* Faulting a large array in by small pages takes nearly as long as filling it. */
-static Event *allocate_events(size_t count)
+bool events_read(Trace *trace)
 {
-    size_t bytes = (count + 1) * sizeof(Event);
-    if (bytes < HUGE_PAGE_BYTES)
-        return g_aligned_alloc(1, bytes, sizeof(Event));
-    Event *events = g_aligned_alloc(1, bytes, HUGE_PAGE_BYTES);
-    madvise(events, bytes, MADV_HUGEPAGE);
-    return events;
-}
-
-bool events_read(Trace *trace, unsigned threads)
-{
-    trace->events = allocate_events(trace->event_count);
-    VEC(Job) jobs = {0};
-    VEC_EACH(plane, &trace->planes) {
-        VEC_EACH(line, &plane->lines)
-            VEC_PUSH(&jobs, (Job){trace, plane, line});
-    }
-    threads = MIN(threads, trace->event_count / EVENTS_PER_THREAD);
-    GThreadPool *pool =
-        threads > 1 ? g_thread_pool_new(read_line, NULL, threads, TRUE, NULL) : NULL;
-    VEC_EACH(job, &jobs) {
-        if (pool)
-            g_thread_pool_push(pool, job, NULL);
-        else
-            read_line(job, NULL);
-    }
-    if (pool)
-        g_thread_pool_free(pool, FALSE, TRUE);
-    bool whole = true;
-    VEC_EACH(job, &jobs)
-        whole &= !job->failed;
-    VEC_FREE(&jobs);
-    return whole;
+    int failed = false;
+    trace->events = heap_array(trace->event_count + (size_t)1, sizeof(Event));
+    trace_each_line(trace, read_line, &failed);
+    return !failed;
 }

@@ -1,15 +1,6 @@
 #include "merge/trace/group_stages.h"
 #include "merge/trace/stats.h"
 
-static void push_linked(Grouping *grouping, uint32_t from)
-{
-    const size_t *block = &grouping->first_link[from / EVENTS_PER_LINK_BLOCK];
-    for (size_t i = block[0]; i < block[1]; i++) {
-        if (grouping->links.at[i].from == from)
-            VEC_PUSH(&grouping->pending, grouping->links.at[i].to);
-    }
-}
-
 /* Marks an event, or returns false to keep the walk out of it. */
 typedef bool Visit(const Grouping *grouping, Event *event, uint32_t value);
 
@@ -31,8 +22,8 @@ static inline __attribute__((always_inline)) void walk(Grouping *grouping, uint3
                 i = event->after;
                 continue;
             }
-            if (event->flags & (EVENT_PRODUCER | EVENT_CORRELATED))
-                push_linked(grouping, i);
+            LINKS_EACH(link, &grouping->links, grouping->first_link[i])
+                VEC_PUSH(&grouping->pending, link->event);
             i++;
         }
     }
@@ -147,14 +138,14 @@ Grouping *trace_group(Trace *trace)
     }
     group_on_host(grouping);
     group_tpu_steps(grouping);
+    VEC_FREE(&grouping->links);
+    g_clear_pointer(&grouping->first_link, g_free);
+    VEC_FREE(&grouping->pending);
     return grouping;
 }
 
 void grouping_free(Grouping *grouping)
 {
-    VEC_FREE(&grouping->links);
-    g_free(grouping->first_link);
     VEC_FREE(&grouping->groups);
-    VEC_FREE(&grouping->pending);
     g_free(grouping);
 }

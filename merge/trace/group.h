@@ -27,9 +27,10 @@ typedef enum {
 
 #define ROLE_BIT(role) (1u << (role))
 
+/* Passes look this up for every event, so it is kept small. */
 typedef struct {
-    Role role;
-    OpName op;
+    uint8_t role;    /* a Role */
+    uint8_t op_kind; /* an OpKind */
 } TypeInfo;
 
 /* A candidate step. */
@@ -41,19 +42,21 @@ typedef struct {
     bool is_step;             /* false for work that the runtime grouped and nothing marks */
 } Group;
 
-/* From an event to one on another line. */
+/* An item in a chain of events. Positions count from 1, so that 0 ends a chain. */
 typedef struct {
-    uint32_t from, to;
+    uint32_t event, next;
 } Link;
 
-enum { EVENTS_PER_LINK_BLOCK = 8 };
+typedef VEC(Link) Links;
 
 typedef struct {
     Trace *trace;
-    TypeInfo *types; /* parallel to Trace.types */
-    VEC(Link) links;
-    size_t *first_link; /* for each block of events that links may start from */
-    VEC(Group) groups;  /* Event.group indexes these */
+    TypeInfo *types; /* this and the next are parallel to Trace.types */
+    OpName *ops;
+    /* While grouping lasts: for each event, the chain of those on other lines that it leads to. */
+    Links links;
+    uint32_t *first_link;
+    VEC(Group) groups; /* Event.group indexes these */
     /* What repeats, if the steps had to be inferred; else NULL. */
     char *inferred_from;
     /* The most often that any one program was launched. */

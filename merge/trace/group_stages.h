@@ -3,6 +3,19 @@
 
 #include "merge/trace/group.h"
 
+static inline void links_prepend(Links *links, uint32_t *chain, uint32_t event)
+{
+    /* Beyond what a position can name, the step spreads no further. */
+    if (G_UNLIKELY(links->count == UINT32_MAX))
+        return;
+    VEC_PUSH(links, (Link){event, *chain});
+    *chain = links->count;
+}
+
+#define LINKS_EACH(link, links, chain)                                                             \
+    for (const Link *link = (chain) ? &(links)->at[(chain)-1] : NULL; link;                        \
+         link = link->next ? &(links)->at[link->next - 1] : NULL)
+
 void classify_types(Grouping *grouping);
 void nest_events(Grouping *grouping);
 void link_events(Grouping *grouping);

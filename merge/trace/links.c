@@ -1,6 +1,8 @@
 /* Links between lines: from each producer to the consumers that have its kind and id. */
 
+#include "common/heap.h"
 #include "merge/trace/group_stages.h"
+#include "merge/trace/producers.h"
 #include "merge/trace/stats.h"
 
 /* A key with this many events on both sides is no identifier, and would link all to all. */
@@ -32,7 +34,6 @@ static void add_tpu_ends(const Grouping *grouping, const Plane *plane, Line *lin
                                                     : plane->ordinal);
         LinkEnds *ends = launches ? &line->producers : &line->consumers;
         VEC_PUSH(ends, (LinkEnd){key, LINK_TPU_RUN, i});
-        event->flags |= launches ? EVENT_PRODUCER : 0;
     }
 }
 
@@ -40,147 +41,123 @@ static void add_tpu_ends(const Grouping *grouping, const Plane *plane, Line *lin
 static void add_iteration_ends(const Grouping *grouping, Line *line)
 {
     VEC_EACH(end, &line->iterations) {
-        Event *event = &grouping->trace->events[end->event];
-        Role role = event_info(grouping, event)->role;
-        if (role == ROLE_GET_NEXT) {
+        Role role = event_info(grouping, &grouping->trace->events[end->event])->role;
+        if (role == ROLE_GET_NEXT)
             VEC_PUSH(&line->consumers, *end);
-        } else if (role == ROLE_EXECUTOR) {
+        else if (role == ROLE_EXECUTOR)
             VEC_PUSH(&line->producers, *end);
-            event->flags |= EVENT_PRODUCER;
-        }
     }
     VEC_FREE(&line->iterations);
 }
 
-/* Positions count from 1, so that 0 ends a chain. */
+/* The producers that share one key. */
 typedef struct {
-    LinkEnd end;
-    uint32_t next_key;             /* in the same bucket */
-    uint32_t same_key;             /* an earlier producer */
-    uint16_t producers, consumers; /* with this key, counted as far as AMBIGUOUS_KEY_EVENTS */
-} Producer;
+    uint32_t last_member; /* a chain through Linker.members */
+    uint32_t producers, consumers;
+} Crowd;
+
+/* In the table, a key has its one producer's event plus 1, or this bit and a crowd's position. */
+#define CROWDED (UINT32_C(1) << 31)
 
 typedef struct {
-    Producer *producers;
-    uint32_t *buckets;
-    size_t count, bucket_mask;
-} Table;
+    Grouping *grouping;
+    Producers table;
+    VEC(Crowd) crowds;
+    Links members;
+} Linker;
 
-/* Threads number their links in sequence; neighbours share a cache line here. */
-static inline uint32_t *bucket_of(const Table *table, const LinkEnd *end)
+static void add_producers(Linker *linker, const LinkEnds *ends)
 {
-    uint64_t hash = ((end->id >> 4) ^ (uint64_t)end->kind << 44) * 0x9e3779b97f4a7c15;
-    return &table->buckets[((hash >> 32) + end->id % 16) & table->bucket_mask];
-}
-
-static inline Producer *find_key(const Table *table, const LinkEnd *end)
-{
-    for (uint32_t i = *bucket_of(table, end); i; i = table->producers[i].next_key) {
-        if (table->producers[i].end.id == end->id && table->producers[i].end.kind == end->kind)
-            return &table->producers[i];
+    ProducerCursor cursor = PRODUCER_CURSOR_START;
+    VEC_EACH(end, ends) {
+        uint32_t *known = producers_add(&linker->table, &cursor, end);
+        /* Where the recorder did not name the link, the last producer wins. */
+        if (!*known || end->kind >= LINK_CORRELATION) {
+            *known = MAX(*known, end->event + 1);
+            continue;
+        }
+        if (!(*known & CROWDED)) {
+            Crowd first = {.producers = 1};
+            links_prepend(&linker->members, &first.last_member, *known - 1);
+            *known = CROWDED | linker->crowds.count;
+            VEC_PUSH(&linker->crowds, first);
+        }
+        Crowd *crowd = &linker->crowds.at[*known & ~CROWDED];
+        links_prepend(&linker->members, &crowd->last_member, end->event);
+        crowd->producers++;
     }
-    return NULL;
 }
 
-static void add_producer(Table *table, const LinkEnd *end)
+/* Each consumer's id gives way to what the table says of it. */
+static void find_producers(G_GNUC_UNUSED Trace *trace, G_GNUC_UNUSED const Plane *plane, Line *line,
+                           void *table)
 {
-    Producer *key = find_key(table, end);
-    /* Where the recorder did not name the link, the last producer wins. */
-    if (key && end->kind >= LINK_CORRELATION) {
-        key->end.event = MAX(key->end.event, end->event);
+    ProducerCursor cursor = PRODUCER_CURSOR_START;
+    if (line_is_derived(line))
+        line->consumers.count = 0;
+    VEC_EACH(end, &line->consumers)
+        end->id = producers_find(table, &cursor, end);
+}
+
+static void count_consumers(Linker *linker, const LinkEnds *found)
+{
+    VEC_EACH(end, found) {
+        if (end->id & CROWDED)
+            linker->crowds.at[end->id & ~CROWDED].consumers++;
+    }
+}
+
+static void link_crowd(Linker *linker, const Crowd *crowd, uint32_t consumer)
+{
+    if (MIN(crowd->producers, crowd->consumers) >= AMBIGUOUS_KEY_EVENTS)
         return;
-    }
-    uint32_t position = ++table->count, *bucket = bucket_of(table, end);
-    table->producers[position] = (Producer){*end, *bucket, key ? key->same_key : 0, 1};
-    if (key) {
-        key->same_key = position;
-        key->producers += key->producers < AMBIGUOUS_KEY_EVENTS;
-    } else {
-        *bucket = position;
-    }
+    Grouping *grouping = linker->grouping;
+    LINKS_EACH(member, &linker->members, crowd->last_member)
+        links_prepend(&grouping->links, &grouping->first_link[member->event], consumer);
 }
 
-static void link_to(Grouping *grouping, const Table *table, const Producer *key, uint32_t consumer)
+static void link_consumers(Linker *linker, const LinkEnds *found)
 {
-    for (const Producer *from = key; from != table->producers;
-         from = &table->producers[from->same_key])
-        VEC_PUSH(&grouping->links, (Link){from->end.event, consumer});
-}
-
-/* Keys with many producers wait until their consumers have been counted. */
-static void link_consumers(Grouping *grouping, const Table *table, const Line *line,
-                           LinkEnds *doubtful)
-{
-    VEC_EACH(end, &line->consumers) {
-        Producer *key = find_key(table, end);
-        if (key && key->producers < AMBIGUOUS_KEY_EVENTS) {
-            link_to(grouping, table, key, end->event);
-        } else if (key && key->consumers < AMBIGUOUS_KEY_EVENTS) {
-            key->consumers++;
-            VEC_PUSH(doubtful, *end);
-        }
+    Grouping *grouping = linker->grouping;
+    VEC_EACH(end, found) {
+        if (end->id & CROWDED)
+            link_crowd(linker, &linker->crowds.at[end->id & ~CROWDED], end->event);
+        else if (end->id)
+            links_prepend(&grouping->links, &grouping->first_link[end->id - 1], end->event);
     }
-}
-
-/* A counting sort by the block of events that links start from. */
-static void index_links(Grouping *grouping)
-{
-    size_t blocks = grouping->trace->event_count / EVENTS_PER_LINK_BLOCK + 1;
-    size_t *first = grouping->first_link = g_new0(size_t, blocks + 2);
-    VEC_EACH(link, &grouping->links)
-        first[link->from / EVENTS_PER_LINK_BLOCK + 2]++;
-    for (size_t block = 2; block < blocks + 2; block++)
-        first[block] += first[block - 1];
-    Link *sorted = g_new(Link, grouping->links.count);
-    VEC_EACH(link, &grouping->links)
-        sorted[first[link->from / EVENTS_PER_LINK_BLOCK + 1]++] = *link;
-    g_free(grouping->links.at);
-    grouping->links.at = sorted;
-    grouping->links.capacity = grouping->links.count;
-}
-
-static Table take_producers(const Grouping *grouping)
-{
-    Trace *trace = grouping->trace;
-
-    size_t count = 0;
-    VEC_EACH(plane, &trace->planes) {
-        VEC_EACH(line, &plane->lines) {
-            add_tpu_ends(grouping, plane, line);
-            add_iteration_ends(grouping, line);
-            count += line->producers.count;
-        }
-    }
-    size_t buckets = (size_t)1 << g_bit_storage(count);
-    Table table = {g_new(Producer, count + 1), g_new0(uint32_t, buckets), 0, buckets - 1};
-    VEC_EACH(plane, &trace->planes) {
-        VEC_EACH(line, &plane->lines) {
-            VEC_EACH(end, &line->producers)
-                add_producer(&table, end);
-            VEC_FREE(&line->producers);
-        }
-    }
-    return table;
 }
 
 void link_events(Grouping *grouping)
 {
-    Table table = take_producers(grouping);
-    LinkEnds doubtful = {0};
-    VEC_EACH(plane, &grouping->trace->planes) {
+    Trace *trace = grouping->trace;
+    Linker linker = {grouping};
+    size_t consumers = 0;
+    VEC_EACH(plane, &trace->planes) {
         VEC_EACH(line, &plane->lines) {
-            if (!line_is_derived(line))
-                link_consumers(grouping, &table, line, &doubtful);
+            add_tpu_ends(grouping, plane, line);
+            add_iteration_ends(grouping, line);
+            add_producers(&linker, &line->producers);
+            VEC_FREE(&line->producers);
+            consumers += line->consumers.count;
+        }
+    }
+    trace_each_line(trace, find_producers, &linker.table);
+    producers_clear(&linker.table);
+    VEC_EACH(plane, &trace->planes) {
+        VEC_EACH(line, &plane->lines) {
+            if (linker.crowds.count)
+                count_consumers(&linker, &line->consumers);
+        }
+    }
+    grouping->links = (Links){heap_array(consumers, sizeof(Link)), .capacity = consumers};
+    grouping->first_link = heap_array(trace->event_count, sizeof(uint32_t));
+    memset(grouping->first_link, 0, trace->event_count * sizeof(uint32_t));
+    VEC_EACH(plane, &trace->planes) {
+        VEC_EACH(line, &plane->lines) {
+            link_consumers(&linker, &line->consumers);
             VEC_FREE(&line->consumers);
         }
     }
-    VEC_EACH(end, &doubtful) {
-        const Producer *key = find_key(&table, end);
-        if (key->consumers < AMBIGUOUS_KEY_EVENTS)
-            link_to(grouping, &table, key, end->event);
-    }
-    VEC_FREE(&doubtful);
-    g_free(table.producers);
-    g_free(table.buckets);
-    index_links(grouping);
+    VEC_FREE(&linker.crowds);
+    VEC_FREE(&linker.members);
 }

@@ -14,9 +14,10 @@ static void stretch_region(const Grouping *grouping, Event *start, const Event *
 }
 
 /* Open events are chained through their `after`, until they are closed and it gets its meaning. */
-static void nest_line(const Grouping *grouping, Line *line)
+static void nest_line(Trace *trace, G_GNUC_UNUSED const Plane *plane, Line *line, void *context)
 {
-    Event *events = grouping->trace->events;
+    const Grouping *grouping = context;
+    Event *events = trace->events;
     uint32_t open = INDEX_NONE, roles = 0;
     int64_t open_end_ps = INT64_MAX;
     for (uint32_t i = line->first; i < line->end; i++) {
@@ -50,8 +51,5 @@ static void nest_line(const Grouping *grouping, Line *line)
 
 void nest_events(Grouping *grouping)
 {
-    VEC_EACH(plane, &grouping->trace->planes) {
-        VEC_EACH(line, &plane->lines)
-            nest_line(grouping, line);
-    }
+    trace_each_line(grouping->trace, nest_line, grouping);
 }

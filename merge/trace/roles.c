@@ -62,9 +62,10 @@ void classify_types(Grouping *grouping)
 {
     const Trace *trace = grouping->trace;
     grouping->types = arena_array(trace->arena, TypeInfo, trace->types.count);
+    grouping->ops = arena_array(trace->arena, OpName, trace->types.count);
     for (size_t i = 0; i < trace->types.count; i++) {
         char *name = trace->types.at[i].name;
-        OpName op = op_name_parse(trace->arena, name);
-        grouping->types[i] = (TypeInfo){role_of(name, op), op};
+        OpName op = grouping->ops[i] = op_name_parse(trace->arena, name);
+        grouping->types[i] = (TypeInfo){role_of(name, op), op.kind};
     }
 }

@@ -5,7 +5,7 @@
 #include "proto/xspace.h"
 
 /* The stats that analyses read from many events: key, name, and the EventFlags that it gives.
- * Those that the loader itself reads come first. */
+ * The integers that layouts.h can read come first. */
 /* clang-format off */
 #define KNOWN_STATS(X) \
     X(STAT_ASYNC, "_a", EVENT_ASYNC) \
@@ -16,10 +16,11 @@
     X(STAT_ID, "id", 0) \
     X(STAT_ITER_NUM, "iter_num", 0) \
     X(STAT_CORRELATION_ID, "correlation_id", EVENT_CORRELATED) \
-    X(STAT_ROOT, "_r", EVENT_MARKED) \
-    X(STAT_CORE_TYPE, "core_type", 0) \
     X(STAT_DEVICE_DURATION_PS, "device_duration_ps", 0) \
     X(STAT_DEVICE_OFFSET_PS, "device_offset_ps", 0) \
+    X(STAT_PROGRAM_ID, "program_id", 0) \
+    X(STAT_ROOT, "_r", EVENT_MARKED) \
+    X(STAT_CORE_TYPE, "core_type", 0) \
     X(STAT_DEVICE_ORDINAL, "device_ordinal", 0) \
     X(STAT_ELEMENT_ID, "element_id", 0) \
     X(STAT_EQUATION, "equation", 0) \
@@ -34,7 +35,6 @@
     X(STAT_LEVEL_0, "level 0", 0) \
     X(STAT_NAME, "name", 0) \
     X(STAT_PARENT_ID, "parent_id", 0) \
-    X(STAT_PROGRAM_ID, "program_id", 0) \
     X(STAT_QUEUE_ID, "queue_id", 0) \
     X(STAT_RUN_ID, "run_id", 0) \
     X(STAT_SHAPE, "shape", 0) \
@@ -47,7 +47,7 @@
 
 #define STAT_ENUMERATOR(key, name, flags) key,
 typedef enum { STAT_OTHER, KNOWN_STATS(STAT_ENUMERATOR) STAT_KEY_COUNT } StatKey;
-#define STAT_LAST_LINK STAT_CORRELATION_ID
+#define STAT_LAST_INTEGER STAT_PROGRAM_ID
 
 typedef struct {
     const char *name;
@@ -64,13 +64,28 @@ typedef struct {
     uint32_t tag;
 } StatCursor;
 
+/* An event's bytes from its first stat on. */
+static inline Wire event_stat_bytes(const Trace *trace, const Event *event)
+{
+    /* Loading checked the length and the fields before the stats. */
+    Wire body = {trace->bytes.at + event->offset, trace->bytes.end};
+    uint64_t size = 0, unused;
+    wire_varint(&body, &size);
+    body.end = body.at + size;
+    for (uint8_t tag = WIRE_TAG(1, VARINT); tag <= WIRE_TAG(3, VARINT);
+         tag += WIRE_TAG(1, VARINT)) {
+        if (wire_size(body) <= sizeof(uint64_t) || *body.at != tag)
+            continue;
+        const uint8_t *next = wire_short_varint(body.at + 1, &unused);
+        if (G_LIKELY(next[-1] < 0x80))
+            body.at = next;
+    }
+    return body;
+}
+
 static inline StatCursor event_stats(const Trace *trace, const Plane *plane, const Event *event)
 {
-    /* Loading checked this length. */
-    Wire body = {trace->bytes.at + event->offset, trace->bytes.end};
-    uint64_t size = 0;
-    wire_varint(&body, &size);
-    return (StatCursor){plane, {body.at, body.at + size}, XEVENT_STAT};
+    return (StatCursor){plane, event_stat_bytes(trace, event), XEVENT_STAT};
 }
 
 StatCursor type_stats(const Plane *plane, const EventType *type);

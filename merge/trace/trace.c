@@ -2,6 +2,7 @@
 #include "merge/trace/trace.h"
 
 #include "common/file.h"
+#include "common/parallel.h"
 #include "merge/trace/events.h"
 #include "merge/trace/modules.h"
 #include "merge/trace/refusal.h"
@@ -11,6 +12,9 @@
 /* A line stamped later than this, in 2001, counts from 1970 and not from the capture's start. */
 #define UNIX_TIME_FROM_NS INT64_C(1000000000000000000)
 #define MAX_FILE_BYTES (UINT64_C(1) << 40)
+
+/* Less than this is done before another thread has started. */
+enum { BYTES_PER_THREAD = 1 << 20 };
 
 static void id_table_init(IdTable *table, Arena *arena, size_t entries)
 {
@@ -156,7 +160,7 @@ static int64_t latest_end_ps(const Trace *trace)
     return latest;
 }
 
-static bool load(Trace *trace, unsigned threads, GError **error)
+static bool load(Trace *trace, GError **error)
 {
     uint64_t event_count = 0;
     /* The first type is for events whose metadata is missing. */
@@ -171,7 +175,7 @@ static bool load(Trace *trace, unsigned threads, GError **error)
                     TRACE_MAX_PLANES, TRACE_MAX_TYPES, TRACE_MAX_EVENTS);
     set_time_base(trace);
     trace->event_count = event_count;
-    if (!events_read(trace, threads))
+    if (!events_read(trace))
         return fail(error, "%s", refusal_cause(trace->bytes));
     VEC_EACH(plane, &trace->planes) {
         if (g_str_equal(plane->name, "/host:metadata"))
@@ -193,7 +197,8 @@ Trace *trace_read(GBytes *contents, unsigned threads, GError **error)
         return NULL;
     trace->bytes =
         wire_over(g_bytes_get_data(trace->contents, NULL), g_bytes_get_size(trace->contents));
-    return load(trace, threads, error) ? g_steal_pointer(&trace) : NULL;
+    trace->threads = CLAMP(wire_size(trace->bytes) / BYTES_PER_THREAD, 1, threads);
+    return load(trace, error) ? g_steal_pointer(&trace) : NULL;
 }
 
 Trace *trace_open(const char *path, GError **error)
@@ -212,6 +217,7 @@ void trace_free(Trace *trace)
             VEC_FREE(&line->producers);
             VEC_FREE(&line->consumers);
             VEC_FREE(&line->iterations);
+            VEC_FREE(&line->programs);
         }
         VEC_FREE(&plane->lines);
         VEC_FREE(&plane->stat_types);
@@ -223,10 +229,48 @@ void trace_free(Trace *trace)
     VEC_FREE(&trace->modules);
     VEC_FREE(&trace->errors);
     VEC_FREE(&trace->warnings);
-    g_aligned_free(trace->events);
+    g_free(trace->events);
     g_bytes_unref(trace->contents);
     arena_free(trace->arena);
     g_free(trace);
+}
+
+typedef struct {
+    const Plane *plane;
+    Line *line;
+} LinePlace;
+
+typedef struct {
+    Trace *trace;
+    LineJob *job;
+    void *context;
+    VEC(LinePlace) places;
+} LineLoop;
+
+static void run_line_job(void *context, size_t index)
+{
+    LineLoop *loop = context;
+    loop->job(loop->trace, loop->places.at[index].plane, loop->places.at[index].line,
+              loop->context);
+}
+
+static int longest_first(const void *left, const void *right)
+{
+    const Line *a = ((const LinePlace *)left)->line, *b = ((const LinePlace *)right)->line;
+    return COMPARE(b->end - b->first, a->end - a->first);
+}
+
+void trace_each_line(Trace *trace, LineJob *job, void *context)
+{
+    LineLoop loop = {trace, job, context};
+    VEC_EACH(plane, &trace->planes) {
+        VEC_EACH(line, &plane->lines)
+            VEC_PUSH(&loop.places, (LinePlace){plane, line});
+    }
+    if (trace->threads > 1)
+        VEC_SORT(&loop.places, longest_first);
+    parallel_for(loop.places.count, trace->threads, run_line_job, &loop);
+    VEC_FREE(&loop.places);
 }
 
 const Line *plane_find_line(const Plane *plane, const char *name)

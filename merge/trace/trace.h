@@ -55,6 +55,12 @@ typedef struct {
 
 typedef VEC(LinkEnd) LinkEnds;
 
+/* From this event on, a line's HLO ops are of this program. */
+typedef struct {
+    uint64_t id;
+    uint32_t event;
+} ProgramChange;
+
 typedef struct {
     int64_t id, display_id;
     int64_t timestamp_ps;
@@ -63,6 +69,7 @@ typedef struct {
     Wire body;
     /* Grouping uses these up. Which end an event with an iteration is depends on its name. */
     LinkEnds producers, consumers, iterations;
+    VEC(ProgramChange) programs;
     /* All that its events have, so that a pass can skip the line. Grouping sets the roles. */
     uint8_t flags;
     uint32_t roles;
@@ -113,7 +120,8 @@ typedef struct {
     VEC(TraceModule) modules;
     Event *events;
     uint32_t event_count;
-    char *hostname; /* empty if the file names none */
+    unsigned threads; /* how many may work on it at once */
+    char *hostname;   /* empty if the file names none */
     Strings errors, warnings;
     int64_t origin_ns; /* Unix time on the host's clock; 0 if the file does not say */
     int64_t window_ps; /* how long recording lasted */
@@ -127,6 +135,10 @@ Trace *trace_read(GBytes *contents, unsigned threads, GError **error);
 Trace *trace_open(const char *path, GError **error);
 void trace_free(Trace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
+
+/* Calls `job` for every line, on trace->threads threads. */
+typedef void LineJob(Trace *trace, const Plane *plane, Line *line, void *context);
+void trace_each_line(Trace *trace, LineJob *job, void *context);
 
 /* NULL if there is none of that name. */
 const Line *plane_find_line(const Plane *plane, const char *name);

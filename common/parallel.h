@@ -1,0 +1,9 @@
+#pragma once
+
+#include <stddef.h>
+
+typedef void ParallelJob(void *context, size_t index);
+
+/* Calls `job` for each index below `count`, starting them in order, on up to `threads` threads of
+ * which the caller's is one. Returns when all have ended. */
+void parallel_for(size_t count, unsigned threads, ParallelJob *job, void *context);
