@@ -1,15 +1,9 @@
 #include "common/arena.h"
 
-#include <stdio.h>
-#include <string.h>
+#include <stdbool.h>
+#include <stdint.h>
 
-enum { ALIGNMENT = 8, FIRST_BLOCK_BYTES = 4096, LARGEST_BLOCK_BYTES = 1 << 20 };
-
-struct Arena {
-    GPtrArray *blocks;
-    char *next;
-    size_t room, used;
-};
+enum { FIRST_BLOCK_BYTES = 4096, LARGEST_BLOCK_BYTES = 1 << 20 };
 
 Arena *arena_new(void)
 {
@@ -33,29 +27,49 @@ static char *add_block(Arena *arena, size_t count, size_t size)
     return block;
 }
 
-void *arena_alloc(Arena *arena, size_t count, size_t size)
+void *arena_alloc_slowly(Arena *arena, size_t count, size_t size)
 {
     size_t bytes, block_bytes = CLAMP(arena->used / 4, FIRST_BLOCK_BYTES, LARGEST_BLOCK_BYTES);
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > block_bytes / 4) {
         arena->used += bytes;
         return add_block(arena, count, size);
     }
-    bytes = (MAX(bytes, 1) + ALIGNMENT - 1) & -(size_t)ALIGNMENT;
+    bytes = arena_rounded(MAX(bytes, 1));
     if (bytes > arena->room) {
-        arena->next = add_block(arena, block_bytes, 1);
-        arena->room = block_bytes;
+        arena->room = arena_rounded(block_bytes);
+        arena->next = add_block(arena, arena->room, 1);
     }
-    void *memory = arena->next;
-    arena->next += bytes;
-    arena->room -= bytes;
-    arena->used += bytes;
-    return memory;
+    return arena_take(arena, bytes);
 }
 
-void *arena_copy(Arena *arena, const void *data, size_t size)
+static bool is_plain_ascii(const uint8_t *text, size_t size)
 {
-    void *copy = arena_alloc(arena, size + 1, 1);
-    return size ? memcpy(copy, data, size) : copy;
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t tops = 0, word = ones;
+    size_t i = 0;
+    /* Taking 1 from a NUL sets its top bit too. */
+    for (; i + sizeof word <= size; i += sizeof word) {
+        memcpy(&word, text + i, sizeof word);
+        tops |= word | (word - ones);
+    }
+    for (; i < size; i++)
+        tops |= text[i] | (uint8_t)(text[i] - 1);
+    return !(tops & ones << 7);
+}
+
+char *arena_valid_text(Arena *arena, const void *text, size_t size)
+{
+    if (is_plain_ascii(text, size))
+        return arena_copy(arena, text, size);
+    g_autofree char *valid = g_utf8_make_valid(text, size);
+    return arena_strdup(arena, valid);
+}
+
+char *arena_join(Arena *arena, const char *first, const char *second, const char *third)
+{
+    char *joined = arena_alloc(arena, strlen(first) + strlen(second) + strlen(third) + 1, 1);
+    stpcpy(stpcpy(stpcpy(joined, first), second), third);
+    return joined;
 }
 
 char *arena_strdup(Arena *arena, const char *text)

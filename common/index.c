@@ -1,9 +1,11 @@
 #include "common/index.h"
 
-void index_grow(Index *index)
+void index_reserve(Index *index, size_t count)
 {
     Index old = *index;
-    index->capacity = MAX(16, old.capacity * 2);
+    if (count <= old.capacity / 2)
+        return;
+    index->capacity = (size_t)2 << g_bit_storage(MAX(count, 8) - 1);
     index->slots = g_new0(IndexSlot, index->capacity);
     for (size_t i = 0; i < old.capacity; i++) {
         if (old.slots[i].position_plus_one)

@@ -17,7 +17,8 @@ typedef struct {
     size_t count, capacity;
 } Index;
 
-void index_grow(Index *index);
+/* Makes room for `count` keys in all. */
+void index_reserve(Index *index, size_t count);
 void index_clear(Index *index);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Index, index_clear)
 
@@ -42,7 +43,7 @@ static inline uint32_t index_find(const Index *index, uint64_t a, uint64_t b)
 static inline uint32_t index_add(Index *index, uint64_t a, uint64_t b, size_t next)
 {
     if (index->count >= index->capacity / 2)
-        index_grow(index);
+        index_reserve(index, index->count + 1);
     IndexSlot *slot = index_slot(index, a, b);
     if (!slot->position_plus_one) {
         *slot = (IndexSlot){a, b, (uint32_t)next + 1};

@@ -7,10 +7,8 @@ uint32_t names_intern(Names *names, Arena *arena, const void *text, size_t size)
 {
     XXH128_hash_t hash = XXH3_128bits(text, size);
     uint32_t position = index_add(&names->positions, hash.low64, hash.high64, names->texts.count);
-    if (position == names->texts.count) {
-        g_autofree char *valid = g_utf8_make_valid(size ? text : "", size);
-        VEC_PUSH(&names->texts, arena_strdup(arena, valid));
-    }
+    if (position == names->texts.count)
+        VEC_PUSH(&names->texts, arena_valid_text(arena, text, size));
     return position;
 }
 

@@ -19,16 +19,10 @@ static size_t suffix_length(const char *name)
     return 0;
 }
 
-static char *valid_text(Arena *arena, const char *text, size_t length)
-{
-    g_autofree char *valid = g_utf8_make_valid(text, length);
-    return arena_strdup(arena, valid);
-}
-
 static char *name_of(Arena *arena, const char *path)
 {
     g_autofree char *file = g_path_get_basename(path);
-    return valid_text(arena, file, strlen(file) - suffix_length(file) ?: strlen(file));
+    return arena_valid_text(arena, file, strlen(file) - suffix_length(file) ?: strlen(file));
 }
 
 /* With links followed. The caller owns it. */
@@ -46,8 +40,8 @@ static char *keep_if_present(Arena *arena, char *path)
 
 void inputs_mark_absent(Inputs *inputs, const char *name, const char *cause)
 {
-    Absence absence = {valid_text(inputs->arena, name, strlen(name)),
-                       valid_text(inputs->arena, cause, strlen(cause))};
+    Absence absence = {arena_valid_text(inputs->arena, name, strlen(name)),
+                       arena_valid_text(inputs->arena, cause, strlen(cause))};
     /* Kept in order, so that results do not depend on the order of the arguments. */
     size_t position = inputs->absent.count;
     while (position && text_compare_natural(inputs->absent.at[position - 1].name, absence.name) > 0)

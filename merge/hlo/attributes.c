@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "merge/hlo/schema.h"
 #include "merge/hlo/text.h"
 
@@ -36,7 +34,8 @@ static void put(Printer *out, const char *text)
 
 static void put_int(Printer *out, const char *before, Wire message, uint32_t number)
 {
-    g_string_append_printf(out->text, "%s%" PRId64, before, field_int(message, number));
+    put(out, before);
+    hlo_print_int(out->text, field_int(message, number));
 }
 
 static void put_ints(Printer *out, const char *before, Wire message, uint32_t number,
@@ -351,6 +350,8 @@ void hlo_print_attributes(GString *text, Arena *arena, const HloInstruction *ins
     for (size_t i = 0; i < G_N_ELEMENTS(attributes); i++) {
         Wire message = instruction->bytes;
         uint32_t number = attributes[i].field;
+        if (!attributes[i].opcode && !hlo_has_field(instruction, number))
+            continue;
         if (attributes[i].inner) {
             message = field_bytes(message, number);
             number = attributes[i].inner;
@@ -361,7 +362,7 @@ void hlo_print_attributes(GString *text, Arena *arena, const HloInstruction *ins
                                  : !field_present(message, number))
             continue;
         size_t start = text->len;
-        g_string_append_printf(text, ", %s=", attributes[i].name);
+        hlo_print_words(text, ", ", attributes[i].name, "=");
         size_t value_start = text->len;
         attributes[i].print(&out, message, number);
         if (text->len == value_start)

@@ -37,6 +37,12 @@ static bool count_size(Reader *reader, double bytes, GError **error)
            fail(error, "a buffer has an impossible size");
 }
 
+static double unpadded_bytes(const HloShape *shape)
+{
+    return shape->type == HLO_TUPLE ? (double)shape->member_count * TUPLE_POINTER_BYTES
+                                    : shape->bytes;
+}
+
 static bool read_buffer(Reader *reader, Wire bytes, GError **error)
 {
     const HloModule *module = reader->module;
@@ -52,11 +58,9 @@ static bool read_buffer(Reader *reader, Wire bytes, GError **error)
     };
     if (buffer.instruction)
         buffer.shape = hlo_shape_at(buffer.instruction->shape, buffer.shape_index);
-    if (!buffer.shape)
+    if (!buffer.shape && (buffer.instruction || module->depth == HLO_WHOLE))
         return fail(error, "buffer %" PRId64 " holds a value that the module lacks", buffer.id);
-    double unpadded = buffer.shape->type == HLO_TUPLE
-                          ? (double)buffer.shape->member_count * TUPLE_POINTER_BYTES
-                          : buffer.shape->bytes;
+    double unpadded = buffer.shape ? unpadded_bytes(buffer.shape) : buffer.size;
     if (!count_size(reader, buffer.size, error) || !count_size(reader, unpadded, error))
         return false;
     buffer.unpadded_size = unpadded;

@@ -8,7 +8,7 @@ typedef struct HloAllocation HloAllocation;
 /* Holds one value, or one member of a tuple. */
 typedef struct {
     int64_t id, size, unpadded_size;
-    const HloInstruction *instruction;
+    const HloInstruction *instruction; /* NULL, like `shape`, in a body that was not read */
     Ints shape_index;
     const HloShape *shape;
     const HloAllocation *allocation; /* NULL if it is assigned to none */

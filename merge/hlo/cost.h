@@ -12,7 +12,7 @@ typedef struct HloCost {
     double bytes_read, bytes_written;
 } HloCost;
 
-/* The first call costs the whole module. */
+/* The first call costs the whole module, which must have been read as HLO_WHOLE. */
 const HloCost *hlo_cost(HloModule *module, const HloInstruction *instruction);
 
 /* Library calls return their scratch space too, and some ops have several like results. */

@@ -1,6 +1,7 @@
 #include "merge/hlo/module.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 #include "merge/hlo/schema.h"
 
@@ -9,7 +10,7 @@ enum { FRAMES_FILE_NAMES = 1, FRAMES_FILE_LOCATIONS = 3, FRAMES_STACK_FRAMES = 4
 enum { LOCATION_FILE = 1, LOCATION_LINE = 3, LOCATION_COLUMN = 4 };
 enum { FRAME_LOCATION = 1, FRAME_PARENT = 2 };
 enum { PAYLOAD_VALUE = 1, PAYLOAD_ID = 2 };
-enum { MAX_STACK_FRAMES = 100 };
+enum { MAX_STACK_FRAMES = 100, SMALL_INSTRUCTION_BYTES = 32 };
 
 /* by_id keys are (scope, id). A computation's position is the scope of its instructions' local
  * ids. */
@@ -38,21 +39,58 @@ static HloComputation *find_computation(const HloModule *module, int64_t id)
     return position == INDEX_NONE ? NULL : module->computations.at[position];
 }
 
-static bool read_name(HloModule *module, Wire message, uint32_t number, const char *what,
-                      const char **name, GError **error)
+static bool read_name(HloModule *module, Wire text, const char *what, const char **name,
+                      GError **error)
 {
-    *name = field_text(module->arena, message, number);
+    *name = arena_copy(module->arena, text.at, wire_size(text));
     if (!**name)
         return fail(error, "%s is missing", what);
-    if (strlen(*name) > HLO_MAX_NAME)
+    if (wire_size(text) > HLO_MAX_NAME)
         return fail(error, "%s is longer than %d bytes", what, HLO_MAX_NAME);
     return true;
 }
 
-static bool link_inputs(HloModule *module, const HloInstruction *user, const Wire *parts,
-                        uint32_t number, HloInstructions *inputs, GError **error)
+/* What reading needs of an instruction. A list runs from its field's first occurrence to its last.
+ */
+typedef struct {
+    Wire name, opcode, shape, metadata;
+    Wire operands, controls, callees;
+    int64_t id;
+    uint64_t present[HLO_FIELD_WORDS];
+} Parts;
+
+static bool split_instruction(Wire bytes, Parts *parts)
 {
-    Ints ids = field_ints(module->arena, parts[number], number);
+    *parts = (Parts){0};
+    const uint8_t *start = bytes.at;
+    for (WireField field; wire_next(&bytes, &field); start = bytes.at) {
+        uint32_t number = field.tag >> 3;
+        if (number < HLO_FIELD_WORDS * 64)
+            parts->present[number / 64] |= UINT64_C(1) << number % 64;
+        if (number == INSTRUCTION_NAME)
+            parts->name = field.bytes;
+        else if (number == INSTRUCTION_OPCODE)
+            parts->opcode = field.bytes;
+        else if (number == INSTRUCTION_SHAPE)
+            parts->shape = field.bytes;
+        else if (number == INSTRUCTION_METADATA)
+            parts->metadata = field.bytes;
+        else if (field.tag == WIRE_TAG(INSTRUCTION_ID, VARINT))
+            parts->id = field.value;
+        else if (number == INSTRUCTION_OPERAND_IDS)
+            parts->operands = (Wire){parts->operands.at ?: start, bytes.at};
+        else if (number == INSTRUCTION_CONTROL_IDS)
+            parts->controls = (Wire){parts->controls.at ?: start, bytes.at};
+        else if (number == INSTRUCTION_CALLED_IDS)
+            parts->callees = (Wire){parts->callees.at ?: start, bytes.at};
+    }
+    return wire_done(&bytes);
+}
+
+static bool link_inputs(HloModule *module, const HloInstruction *user, Wire list, uint32_t number,
+                        HloInstructions *inputs, GError **error)
+{
+    Ints ids = field_ints(module->arena, list, number);
     inputs->at = arena_array(module->arena, HloInstruction *, ids.count);
     for (; inputs->count < ids.count; inputs->count++) {
         int64_t id = ids.at[inputs->count];
@@ -62,10 +100,9 @@ static bool link_inputs(HloModule *module, const HloInstruction *user, const Wir
     return true;
 }
 
-static bool link_callees(HloModule *module, HloInstruction *caller, const Wire *parts,
-                         GError **error)
+static bool link_callees(HloModule *module, HloInstruction *caller, Wire list, GError **error)
 {
-    Ints ids = field_ints(module->arena, parts[INSTRUCTION_CALLED_IDS], INSTRUCTION_CALLED_IDS);
+    Ints ids = field_ints(module->arena, list, INSTRUCTION_CALLED_IDS);
     caller->callees.at = arena_array(module->arena, HloComputation *, ids.count);
     for (size_t i = 0; i < ids.count; i++) {
         HloComputation *callee = find_computation(module, ids.at[i]);
@@ -88,55 +125,97 @@ static bool link_callees(HloModule *module, HloInstruction *caller, const Wire *
 static bool read_instruction(HloModule *module, HloComputation *computation, Wire bytes,
                              GError **error)
 {
-    Wire parts[INSTRUCTION_CALLED_IDS + 1] = {0};
-    if (!fields_split(bytes, parts, G_N_ELEMENTS(parts), "an instruction", error))
-        return false;
+    Parts parts;
+    if (!split_instruction(bytes, &parts))
+        return fail(error, "an instruction is cut short or damaged");
     HloInstruction *self = arena_array(module->arena, HloInstruction, 1);
-    *self = (HloInstruction){
-        .computation = computation,
-        .position = computation->instructions.count,
-        .serial = module->instructions.count,
-        .bytes = bytes,
-        .metadata = field_bytes(parts[INSTRUCTION_METADATA], INSTRUCTION_METADATA),
-    };
-    if (!read_name(module, parts[INSTRUCTION_NAME], INSTRUCTION_NAME, "an instruction's name",
-                   &self->name, error))
+    self->computation = computation;
+    self->position = computation->instructions.count;
+    self->serial = module->instructions.count;
+    self->bytes = bytes;
+    self->metadata = parts.metadata;
+    memcpy(self->present, parts.present, sizeof self->present);
+    if (!read_name(module, parts.name, "an instruction's name", &self->name, error))
         return false;
-    if (!read_name(module, parts[INSTRUCTION_OPCODE], INSTRUCTION_OPCODE, "its opcode",
-                   &self->opcode, error) ||
-        !(self->shape = hlo_shape_read(
-              module->arena, field_bytes(parts[INSTRUCTION_SHAPE], INSTRUCTION_SHAPE), error)) ||
-        !link_inputs(module, self, parts, INSTRUCTION_OPERAND_IDS, &self->operands, error) ||
-        !link_inputs(module, self, parts, INSTRUCTION_CONTROL_IDS, &self->control_predecessors,
+    if (!read_name(module, parts.opcode, "its opcode", &self->opcode, error) ||
+        !(self->shape = hlo_shape_read(module->arena, parts.shape, error)) ||
+        !link_inputs(module, self, parts.operands, INSTRUCTION_OPERAND_IDS, &self->operands,
                      error) ||
-        !link_callees(module, self, parts, error)) {
+        !link_inputs(module, self, parts.controls, INSTRUCTION_CONTROL_IDS,
+                     &self->control_predecessors, error) ||
+        !link_callees(module, self, parts.callees, error)) {
         g_prefix_error(error, "instruction %s: ", self->name);
         return false;
     }
-    int64_t id = field_int(parts[INSTRUCTION_ID], INSTRUCTION_ID);
-    index_add(&module->by_id, SCOPE_INSTRUCTIONS, id, self->serial);
-    index_add(&module->by_id, computation->position, local_id(id), self->serial);
-    g_hash_table_insert(module->by_name, (char *)self->name, self);
+    index_add(&module->by_id, SCOPE_INSTRUCTIONS, parts.id, self->serial);
+    index_add(&module->by_id, computation->position, local_id(parts.id), self->serial);
+    XXH128_hash_t name = XXH3_128bits(parts.name.at, wire_size(parts.name));
+    index_add(&module->by_name, name.low64, name.high64, self->serial);
     module->instructions.at[module->instructions.count++] = self;
     computation->instructions.count++;
     return true;
 }
 
-static bool read_computation(HloModule *module, Wire bytes, GError **error)
+/* A computation before its instructions are read. */
+typedef struct {
+    Wire bytes, name;
+    int64_t id, root_id;
+    size_t instructions;
+    bool skipped;
+} Outline;
+
+static bool outline_computation(Wire bytes, Outline *outline, GError **error)
+{
+    *outline = (Outline){bytes};
+    for (WireField field; wire_next(&bytes, &field);) {
+        if (field.tag == WIRE_TAG(COMPUTATION_INSTRUCTIONS, BYTES))
+            outline->instructions++;
+        else if (field.tag == WIRE_TAG(COMPUTATION_NAME, BYTES))
+            outline->name = field.bytes;
+        else if (field.tag == WIRE_TAG(COMPUTATION_ID, VARINT))
+            outline->id = field.value;
+        else if (field.tag == WIRE_TAG(COMPUTATION_ROOT_ID, VARINT))
+            outline->root_id = field.value;
+    }
+    return wire_done(&bytes) || fail(error, "a computation is cut short or damaged");
+}
+
+/* Callers come last, so going backwards never looks inside a fusion. */
+static void skip_fused_bodies(Arena *arena, Outline *outlines, size_t count)
+{
+    static const char fusion[] = "fusion";
+    g_auto(Index) bodies = {0};
+    index_reserve(&bodies, count);
+    while (count) {
+        Outline *outline = &outlines[--count];
+        outline->skipped = index_find(&bodies, outline->id, 0) != INDEX_NONE;
+        for (Wire rest = outline->bytes, bytes;
+             !outline->skipped && field_next(&rest, COMPUTATION_INSTRUCTIONS, &bytes);) {
+            Wire opcode = field_bytes(bytes, INSTRUCTION_OPCODE);
+            if (wire_size(opcode) != strlen(fusion) ||
+                memcmp(opcode.at, fusion, strlen(fusion)) != 0)
+                continue;
+            Ints ids = field_ints(arena, bytes, INSTRUCTION_CALLED_IDS);
+            if (ids.count)
+                index_add(&bodies, ids.at[0], 0, 0);
+        }
+    }
+}
+
+static bool read_computation(HloModule *module, const Outline *outline, GError **error)
 {
     HloComputation *self = arena_array(module->arena, HloComputation, 1);
     self->position = module->computations.count;
     self->instructions.at = module->instructions.at + module->instructions.count;
-    if (!fields_check(bytes, "a computation", error) ||
-        !read_name(module, bytes, COMPUTATION_NAME, "a computation's name", &self->name, error))
+    if (!read_name(module, outline->name, "a computation's name", &self->name, error))
         return false;
-    for (Wire rest = bytes, value; field_next(&rest, COMPUTATION_INSTRUCTIONS, &value);)
+    for (Wire rest = outline->bytes, value;
+         !outline->skipped && field_next(&rest, COMPUTATION_INSTRUCTIONS, &value);)
         if (!read_instruction(module, self, value, error))
             return false;
-    self->root = find_in(module, self, field_int(bytes, COMPUTATION_ROOT_ID));
-    if (!self->root)
+    if (!outline->skipped && !(self->root = find_in(module, self, outline->root_id)))
         return fail(error, "computation %s has no root instruction", self->name);
-    index_add(&module->by_id, SCOPE_COMPUTATIONS, field_int(bytes, COMPUTATION_ID), self->position);
+    index_add(&module->by_id, SCOPE_COMPUTATIONS, outline->id, self->position);
     module->computations.at[module->computations.count++] = self;
     return true;
 }
@@ -177,29 +256,40 @@ static Wires read_table(Arena *arena, Wire message, uint32_t number)
 
 static bool read_computations(HloModule *module, Wire bytes, GError **error)
 {
-    Wires computations = read_table(module->arena, bytes, MODULE_COMPUTATIONS);
-    size_t instructions = 0;
-    for (size_t i = 0; i < computations.count; i++)
-        instructions += field_count(computations.at[i], COMPUTATION_INSTRUCTIONS);
-    module->computations.at = arena_array(module->arena, HloComputation *, computations.count);
+    size_t count = field_count(bytes, MODULE_COMPUTATIONS), instructions = 0;
+    g_autofree Outline *outlines = g_new0(Outline, count + 1);
+    Outline *next = outlines;
+    for (Wire rest = bytes, value; field_next(&rest, MODULE_COMPUTATIONS, &value);)
+        if (!outline_computation(value, next++, error))
+            return false;
+    if (module->depth == HLO_WITHOUT_FUSED_BODIES)
+        skip_fused_bodies(module->arena, outlines, count);
+    for (size_t i = 0; i < count; i++)
+        instructions += outlines[i].skipped ? 0 : outlines[i].instructions;
+    module->computations.at = arena_array(module->arena, HloComputation *, count);
     module->instructions.at = arena_array(module->arena, HloInstruction *, instructions);
-    for (size_t i = 0; i < computations.count; i++)
-        if (!read_computation(module, computations.at[i], error))
+    /* A count of empty instructions must not claim memory that real ones would not. */
+    size_t expected = MIN(instructions, wire_size(bytes) / SMALL_INSTRUCTION_BYTES);
+    index_reserve(&module->by_id, count + 2 * expected);
+    index_reserve(&module->by_name, expected);
+    for (size_t i = 0; i < count; i++)
+        if (!read_computation(module, &outlines[i], error))
             return false;
     module->entry = find_computation(module, field_int(bytes, MODULE_ENTRY_ID));
     return module->entry || fail(error, "the entry computation is missing");
 }
 
-HloModule *hlo_module_read(Wire bytes, GError **error)
+HloModule *hlo_module_read(Wire bytes, HloDepth depth, GError **error)
 {
     Arena *arena = arena_new();
     g_autoptr(HloModule) module = arena_array(arena, HloModule, 1);
     module->arena = arena;
-    module->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    module->depth = depth;
     module->buffer_assignment = field_bytes(bytes, PROTO_BUFFER_ASSIGNMENT);
     Wire body = field_bytes(bytes, PROTO_MODULE);
     if (!fields_check(bytes, "the module", error) || !fields_check(body, "the module", error) ||
-        !read_name(module, body, MODULE_NAME, "the module's name", &module->name, error) ||
+        !read_name(module, field_bytes(body, MODULE_NAME), "the module's name", &module->name,
+                   error) ||
         !read_computations(module, body, error))
         return NULL;
     read_schedule(module, field_bytes(body, MODULE_SCHEDULE));
@@ -215,14 +305,17 @@ void hlo_module_free(HloModule *module)
 {
     if (!module)
         return;
-    g_hash_table_unref(module->by_name);
+    index_clear(&module->by_name);
     index_clear(&module->by_id);
     arena_free(module->arena);
 }
 
 const HloInstruction *hlo_find(const HloModule *module, const char *name)
 {
-    return g_hash_table_lookup(module->by_name, name + (*name == '%'));
+    name += *name == '%';
+    XXH128_hash_t key = XXH3_128bits(name, strlen(name));
+    uint32_t serial = index_find(&module->by_name, key.low64, key.high64);
+    return serial == INDEX_NONE ? NULL : module->instructions.at[serial];
 }
 
 const HloInstruction *hlo_find_id(const HloModule *module, int64_t id)

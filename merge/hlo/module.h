@@ -13,7 +13,11 @@
     "Run the step under XLA (jax.jit, or tf.function with jit_compile=True), and capture with "    \
     "--option enable_hlo_proto=true"
 
-enum { HLO_MAX_CALL_DEPTH = 128, HLO_MAX_NAME = 2048 };
+enum { HLO_MAX_CALL_DEPTH = 128, HLO_MAX_NAME = 2048, HLO_FIELD_WORDS = 2 };
+
+/* Most of a module is the bodies of fusions, which only costs and listings need. Without them,
+ * each is a computation with a name, no instructions and no root. */
+typedef enum { HLO_WHOLE, HLO_WITHOUT_FUSED_BODIES } HloDepth;
 
 typedef struct HloInstruction HloInstruction;
 typedef struct HloComputation HloComputation;
@@ -38,6 +42,7 @@ struct HloInstruction {
     size_t serial;   /* in module->instructions */
     Wire bytes;      /* the HloInstructionProto, for fields that few opcodes have */
     Wire metadata;   /* OpMetadata */
+    uint64_t present[HLO_FIELD_WORDS]; /* a bit for each field number in `bytes` */
 };
 
 struct HloComputation {
@@ -63,14 +68,14 @@ typedef struct {
     Wire buffer_assignment; /* empty if there is none */
 
     Arena *arena; /* holds the module, and what functions of it return */
-    GHashTable *by_name;
-    Index by_id;
+    HloDepth depth;
+    Index by_id, by_name; /* a name is known by its hash of 128 bits */
     Wires payloads, file_names, file_locations, stack_frames;
     struct HloCost *costs; /* cost.c fills this on first use */
 } HloModule;
 
 /* The module borrows `bytes`. */
-HloModule *hlo_module_read(Wire bytes, GError **error);
+HloModule *hlo_module_read(Wire bytes, HloDepth depth, GError **error);
 void hlo_module_free(HloModule *module);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HloModule, hlo_module_free)
 
@@ -81,6 +86,12 @@ const HloInstruction *hlo_find_id(const HloModule *module, int64_t id);
 static inline bool hlo_is(const HloInstruction *instruction, const char *opcode)
 {
     return strcmp(instruction->opcode, opcode) == 0;
+}
+
+/* Whether the instruction has a field that schema.h names. */
+static inline bool hlo_has_field(const HloInstruction *instruction, uint32_t number)
+{
+    return instruction->present[number / 64] >> number % 64 & 1;
 }
 
 /* The body of a fusion; NULL for other instructions. */

@@ -4,6 +4,8 @@
 #include "merge/hlo/schema.h"
 #include "merge/hlo/text.h"
 
+enum { USUAL_EXPRESSION_BYTES = 1000 };
+
 static bool window_has(const HloInstruction *convolution, uint32_t dilation)
 {
     Wire window = field_bytes(convolution->bytes, INSTRUCTION_WINDOW);
@@ -19,7 +21,7 @@ static const char *category_of(Arena *arena, const HloInstruction *op)
         /* kLoop becomes "loop fusion". */
         const char *kind = field_text(arena, op->bytes, INSTRUCTION_FUSION_KIND);
         g_autofree char *word = g_ascii_strdown(kind + (*kind == 'k'), -1);
-        return *word ? arena_printf(arena, "%s fusion", word) : "fusion";
+        return *word ? arena_join(arena, word, " ", "fusion") : "fusion";
     }
     if (hlo_is(op, "convolution"))
         return arena_printf(arena, "convolution%s%s",
@@ -37,12 +39,12 @@ static HloOpFacts describe(HloModule *module, const HloInstruction *instruction,
     Arena *arena = module->arena;
     const char *name = field_text(arena, instruction->metadata, METADATA_OP_NAME);
     const char *type = field_text(arena, instruction->metadata, METADATA_OP_TYPE);
-    g_autoptr(GString) expression = g_string_new("");
+    g_autoptr(GString) expression = g_string_sized_new(USUAL_EXPRESSION_BYTES);
     hlo_print_instruction(expression, module, instruction, HLO_TEXT_EXPRESSION);
 
     return (HloOpFacts){
         .category = category_of(arena, instruction),
-        .provenance = *name || *type ? arena_printf(arena, "%s:%s", name, type) : "",
+        .provenance = *name || *type ? arena_join(arena, name, ":", type) : "",
         .deduplicated_name = field_text(arena, instruction->metadata, METADATA_DEDUPLICATED_NAME),
         .expression = arena_strdup(arena, expression->str),
         .cost_known = cost->known,

@@ -112,33 +112,60 @@ const HloShape *hlo_shape_at(const HloShape *shape, Ints index)
     return shape;
 }
 
+/* printf() would take most of the time that describing a module's ops takes. */
+void hlo_print_int(GString *text, int64_t value)
+{
+    char digits[20];
+    int count = 0;
+    if (value < 0)
+        g_string_append_c(text, '-');
+    for (uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value; rest || !count; rest /= 10)
+        digits[count++] = '0' + rest % 10;
+    while (count)
+        g_string_append_c(text, digits[--count]);
+}
+
+void hlo_print_words(GString *text, const char *first, const char *second, const char *third)
+{
+    size_t start = text->len;
+    g_string_set_size(text, start + strlen(first) + strlen(second) + strlen(third));
+    stpcpy(stpcpy(stpcpy(text->str + start, first), second), third);
+}
+
 void hlo_print_ints(GString *text, Ints ints)
 {
-    for (size_t i = 0; i < ints.count; i++)
-        g_string_append_printf(text, "%s%" PRId64, i ? "," : "", ints.at[i]);
+    for (size_t i = 0; i < ints.count; i++) {
+        if (i)
+            g_string_append_c(text, ',');
+        hlo_print_int(text, ints.at[i]);
+    }
 }
 
 void hlo_print_separator(GString *text, size_t position)
 {
     if (position)
         g_string_append(text, ", ");
-    if (position && position % POSITION_NOTE_INTERVAL == 0)
-        g_string_append_printf(text, "/*index=%zu*/", position);
+    if (position && position % POSITION_NOTE_INTERVAL == 0) {
+        hlo_print_int(g_string_append(text, "/*index="), position);
+        g_string_append(text, "*/");
+    }
 }
 
 /* Prints straight from the bytes, as layouts are needed for nothing else. */
 static void print_sizes(GString *text, Wire message, uint32_t number)
 {
-    const char *separator = "";
+    size_t start = text->len;
     for (WireField field; wire_next(&message, &field);) {
         if (field.tag >> 3 != number)
             continue;
         bool single = field.tag == WIRE_TAG(number, VARINT);
-        for (; single || wire_varint(&field.bytes, &field.value); single = false, separator = ",") {
+        for (; single || wire_varint(&field.bytes, &field.value); single = false) {
+            if (text->len > start)
+                g_string_append_c(text, ',');
             if ((int64_t)field.value == NO_SIZE)
-                g_string_append_printf(text, "%s*", separator);
+                g_string_append_c(text, '*');
             else
-                g_string_append_printf(text, "%s%" PRId64, separator, (int64_t)field.value);
+                hlo_print_int(text, field.value);
         }
     }
 }
@@ -184,8 +211,7 @@ static void print_array(GString *text, const HloShape *shape)
         if (shape->dimensions.at[i] == NO_SIZE)
             g_string_append_c(text, '?');
         else
-            g_string_append_printf(text, "%s%" PRId64, bounded ? "<=" : "",
-                                   shape->dimensions.at[i]);
+            hlo_print_int(bounded ? g_string_append(text, "<=") : text, shape->dimensions.at[i]);
     }
     g_string_append_c(text, ']');
 }

@@ -54,6 +54,8 @@ typedef enum { HLO_SHAPE_PLAIN, HLO_SHAPE_WITH_LAYOUT } HloShapeStyle;
  * `limit` bytes. */
 void hlo_shape_print(GString *text, const HloShape *shape, HloShapeStyle style, size_t limit);
 
+void hlo_print_int(GString *text, int64_t value);
+void hlo_print_words(GString *text, const char *first, const char *second, const char *third);
 void hlo_print_ints(GString *text, Ints ints);
 /* Long lists name every fifth position, as XLA's do. */
 void hlo_print_separator(GString *text, size_t position);

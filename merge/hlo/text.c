@@ -29,7 +29,7 @@ static void print_operands(GString *text, HloInstructions operands, HloTextStyle
             hlo_shape_print(text, operands.at[i]->shape, HLO_SHAPE_WITH_LAYOUT, EXPRESSION_LIMIT);
             g_string_append_c(text, ' ');
         }
-        g_string_append_printf(text, "%s%s", sigil(style), operands.at[i]->name);
+        hlo_print_words(text, sigil(style), operands.at[i]->name, "");
     }
 }
 
@@ -48,8 +48,7 @@ static void print_callees(GString *text, const HloInstruction *instruction, HloT
                !hlo_is(instruction, "custom-call")) {
         bool calls =
             hlo_is(instruction, "fusion") || g_str_has_prefix(instruction->opcode, "async");
-        g_string_append_printf(text, ", %s=%s%s", calls ? "calls" : "to_apply", mark,
-                               callees[0]->name);
+        hlo_print_words(text, calls ? ", calls=" : ", to_apply=", mark, callees[0]->name);
     } else if (count) {
         g_string_append_printf(text, ", %s_computations={",
                                hlo_is(instruction, "conditional") ? "branch" : "called");
@@ -90,10 +89,10 @@ void hlo_print_instruction(GString *text, const HloModule *module,
                            const HloInstruction *instruction, HloTextStyle style)
 {
     g_autoptr(Arena) scratch = arena_new();
-    g_string_append_printf(text, "%s%s = ", sigil(style), instruction->name);
+    hlo_print_words(text, sigil(style), instruction->name, " = ");
     hlo_shape_print(text, instruction->shape, HLO_SHAPE_WITH_LAYOUT,
                     style == HLO_TEXT_EXPRESSION ? EXPRESSION_LIMIT : SIZE_MAX);
-    g_string_append_printf(text, " %s(", instruction->opcode);
+    hlo_print_words(text, " ", instruction->opcode, "(");
     if (hlo_is(instruction, "parameter"))
         g_string_append_printf(text, "%" PRId64,
                                field_int(instruction->bytes, INSTRUCTION_PARAMETER_NUMBER));

@@ -2,7 +2,6 @@
 
 #include "merge/hlo/memory.h"
 #include "merge/hlo/op_facts.h"
-#include "merge/trace/stats.h"
 #include "proto/message.h"
 
 enum { SPACE_HBM = 1 };
@@ -15,14 +14,16 @@ typedef struct {
 struct Programs {
     const Trace *trace;
     Arena *arena;
+    HloDepth depth;
     Program *items; /* as in trace->modules */
     Index by_id;
 };
 
-Programs *programs_new(const Trace *trace, Arena *arena)
+Programs *programs_new(const Trace *trace, Arena *arena, bool with_costs)
 {
     Programs *programs = g_new(Programs, 1);
-    *programs = (Programs){trace, arena, g_new0(Program, trace->modules.count)};
+    *programs = (Programs){trace, arena, with_costs ? HLO_WHOLE : HLO_WITHOUT_FUSED_BODIES,
+                           g_new0(Program, trace->modules.count)};
     for (size_t i = 0; i < trace->modules.count; i++)
         index_add(&programs->by_id, trace->modules.at[i].program_id, 0, i);
     return programs;
@@ -45,8 +46,8 @@ static HloModule *module_at(Programs *programs, size_t position)
 {
     Program *program = &programs->items[position];
     if (!program->module && !program->error)
-        program->module =
-            hlo_module_read(programs->trace->modules.at[position].proto, &program->error);
+        program->module = hlo_module_read(programs->trace->modules.at[position].proto,
+                                          programs->depth, &program->error);
     return program->module;
 }
 
@@ -60,17 +61,16 @@ const char *programs_opcode(Programs *programs, uint64_t program_id, const char 
 {
     const HloModule *module = find_module(programs, program_id);
     const HloInstruction *op = module ? hlo_find(module, op_name) : NULL;
-    if (!op)
-        return NULL;
     /* Only async-start is sure to name what it wraps; the later stages lead back to it. */
-    while (g_str_has_prefix(op->opcode, "async-") && (op->callees.count || op->operands.count))
+    while (op && g_str_has_prefix(op->opcode, "async-") &&
+           (op->callees.count || op->operands.count))
         op = op->callees.count ? op->callees.at[0]->root : op->operands.at[0];
-    return op->opcode;
+    return op ? op->opcode : NULL;
 }
 
 static char *valid_copy(Arena *arena, const char *text)
 {
-    return text_from_wire(arena, wire_over(text, strlen(text)));
+    return arena_valid_text(arena, text, strlen(text));
 }
 
 static uint64_t saturated(double count)

@@ -8,7 +8,7 @@
 typedef struct Programs Programs;
 
 /* Borrows `trace`. What the functions below add to messages is allocated in `arena`. */
-Programs *programs_new(const Trace *trace, Arena *arena);
+Programs *programs_new(const Trace *trace, Arena *arena, bool with_costs);
 void programs_free(Programs *programs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Programs, programs_free)
 

@@ -80,16 +80,17 @@ GBytes *summarize(GBytes *trace_contents, unsigned threads, GError **error)
     if (!trace)
         return NULL;
     g_autoptr(Grouping) grouping = trace_group(trace);
-    g_autoptr(Programs) programs = programs_new(trace, trace->arena);
     const Plane no_host = {.name = ""};
     Podprof__Summary *summary = MESSAGE_NEW(trace->arena, podprof__summary);
     summary->trace_checksum = checksum;
     summary->profile = MESSAGE_NEW(trace->arena, podprof__profile);
-    Summarizer summarizer = {trace,   grouping,         programs, trace->arena,
+    Summarizer summarizer = {trace,   grouping,         NULL,    trace->arena,
                              summary, summary->profile, &no_host};
 
     describe_trace(&summarizer);
     find_cores(&summarizer);
+    g_autoptr(Programs) programs = summarizer.programs =
+        programs_new(trace, trace->arena, summary->profile->hardware == XPROF__HARDWARE_TYPE__GPU);
     find_collective_types(&summarizer);
     summarize_steps(&summarizer);
     summarize_collectives(&summarizer);

@@ -205,7 +205,7 @@ const CatalogEntry *catalog_choose(const Catalog *catalog, const ToolCall *call,
 HloModule *catalog_read(const CatalogEntry *entry, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    HloModule *module = hlo_module_read(entry->proto, &cause);
+    HloModule *module = hlo_module_read(entry->proto, HLO_WHOLE, &cause);
     if (!module)
         fail(error, "module %s in %s cannot be read: %s; capture it again", entry->name,
              first_input(entry)->name, cause->message);

@@ -28,7 +28,7 @@ static void load_modules(Expander *expander, const Input *input)
             continue;
         size_t size = wire_size(found->proto);
         HloModule *module = hlo_module_read(
-            wire_over(arena_copy(expander->arena, found->proto.at, size), size), NULL);
+            wire_over(arena_copy(expander->arena, found->proto.at, size), size), HLO_WHOLE, NULL);
         if (module)
             g_hash_table_insert(expander->modules,
                                 arena_copy(expander->arena, &found->program_id, sizeof(uint64_t)),

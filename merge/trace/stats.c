@@ -15,10 +15,7 @@ StatType stat_type_named(char *name)
 
 char *text_from_wire(Arena *arena, Wire text)
 {
-    if (wire_done(&text) || g_utf8_validate_len((const char *)text.at, wire_size(text), NULL))
-        return arena_copy(arena, text.at, wire_size(text));
-    g_autofree char *valid = g_utf8_make_valid((const char *)text.at, wire_size(text));
-    return arena_strdup(arena, valid);
+    return arena_valid_text(arena, text.at, wire_size(text));
 }
 
 StatCursor type_stats(const Plane *plane, const EventType *type)

@@ -18,7 +18,7 @@ static void replay_memory(const HloModule *module, int64_t space)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(HloModule) module = hlo_module_read(wire_over(data, size), &error);
+    g_autoptr(HloModule) module = hlo_module_read(wire_over(data, size), HLO_WHOLE, &error);
     g_assert(!module != !error);
     if (!module)
         return 0;
