@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "common/file.h"
 #include "common/heap.h"
+#include "common/parallel.h"
 #include "merge/summary/summary.h"
 
 static ExitCode run(const Command *self, int argc, char **argv, GError **error)
@@ -19,12 +20,17 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     g_autoptr(GBytes) trace = file_map(argv[1], error);
     if (!trace)
         return EXIT_FAILED;
-    g_autoptr(GBytes) summary = summarize(trace, g_get_num_processors(), error);
+    /* First, because it streams the file into the cache faster than the loader would. */
+    uint64_t checksum = file_checksum(trace);
+    g_autoptr(Arena) arena = arena_new();
+    Podprof__Summary *summary = summarize(arena, trace, parallel_cores(), error);
     if (!summary) {
         g_prefix_error(error, "%s: ", argv[1]);
         return EXIT_FAILED;
     }
-    return file_write_bytes(out, g_bytes_get_data(summary, NULL), g_bytes_get_size(summary), error)
+    summary->trace_checksum = checksum;
+    g_autoptr(GBytes) file = summary_encode(summary);
+    return file_write_bytes(out, g_bytes_get_data(file, NULL), g_bytes_get_size(file), error)
                ? EXIT_COMPLETE
                : EXIT_FAILED;
 }

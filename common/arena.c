@@ -20,6 +20,12 @@ void arena_free(Arena *arena)
     g_free(arena);
 }
 
+void arena_adopt(Arena *arena, Arena *from)
+{
+    g_ptr_array_extend_and_steal(arena->blocks, from->blocks);
+    *from = (Arena){g_ptr_array_new_with_free_func(g_free)};
+}
+
 static char *add_block(Arena *arena, size_t count, size_t size)
 {
     char *block = g_malloc0_n(count, size);

@@ -15,6 +15,9 @@ Arena *arena_new(void);
 void arena_free(Arena *arena);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Arena, arena_free)
 
+/* What `from` has given out so far now lasts as long as `arena`. */
+void arena_adopt(Arena *arena, Arena *from);
+
 void *arena_alloc_slowly(Arena *arena, size_t count, size_t size) G_GNUC_MALLOC;
 
 static inline size_t arena_rounded(size_t bytes)

@@ -2,6 +2,9 @@
 
 #include <stddef.h>
 
+/* The cores that this process may run on, which a job scheduler may have narrowed. */
+unsigned parallel_cores(void);
+
 typedef void ParallelJob(void *context, size_t index);
 
 /* Calls `job` for each index below `count`, starting them in order, on up to `threads` threads of

@@ -1,6 +1,7 @@
 /* Threads make or read the summaries; the caller's thread folds them in, in the order of their
  * names, so that results do not depend on the number of threads. */
 #include "common/file.h"
+#include "common/parallel.h"
 #include "merge/pod/stages.h"
 #include "merge/summary/summary.h"
 
@@ -36,11 +37,13 @@ static Podprof__Summary *obtain_summary(Arena *arena, const Input *input, unsign
         return NULL;
     Podprof__Summary *summary =
         input->summary_path ? read_stored(arena, input->summary_path, NULL) : NULL;
-    if (summary && summary->trace_checksum == file_checksum(trace))
+    uint64_t checksum = summary || input->record ? file_checksum(trace) : 0;
+    if (summary && summary->trace_checksum == checksum)
         return summary;
-    g_autoptr(GBytes) encoded = summarize(trace, threads, error);
-    summary = encoded ? summary_decode(arena, encoded, error) : NULL;
-    if (!summary)
+    summary = summarize(arena, trace, threads, error);
+    if (summary)
+        summary->trace_checksum = checksum;
+    else
         g_prefix_error(error, "%s: ", input->trace_path);
     return summary;
 }
@@ -83,7 +86,7 @@ Pod *pod_build(Inputs *inputs, unsigned threads, GError **error)
     g_autoptr(Pod) pod = g_new0(Pod, 1);
     pod->arena = arena_new();
     pod->inputs = inputs;
-    fold_all(pod, threads ?: g_get_num_processors());
+    fold_all(pod, threads ?: parallel_cores());
     if (!pod->traces.count) {
         fail(error, "no trace could be read");
         return NULL;

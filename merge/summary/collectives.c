@@ -63,8 +63,10 @@ static void add_cpu_call(Gatherer *gatherer, const Event *event)
 static void gather_cpu(Gatherer *gatherer)
 {
     const Summarizer *summarizer = gatherer->summarizer;
+    bool any_types = memchr(summarizer->collective_types, true, summarizer->trace->types.count);
     VEC_EACH(line, &summarizer->host->lines) {
-        if (line_is_derived(line) || !(line->flags & (EVENT_COLLECTIVE | EVENT_HLO_OP)))
+        if (line_is_derived(line) ||
+            !(line->flags & (EVENT_COLLECTIVE | (any_types ? EVENT_HLO_OP : 0))))
             continue;
         LINE_EACH(event, summarizer->trace, line) {
             if (is_collective(summarizer, event))

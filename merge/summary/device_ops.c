@@ -123,59 +123,75 @@ static void add_memory_traffic(Arena *arena, Xprof__OpMetrics *row, Wire encoded
 }
 
 /* Adds what the op's metadata says of one run, `runs` times over. */
-static void describe_tpu_op(DeviceOps *ops, const Plane *plane, uint32_t type_id,
+static void describe_tpu_op(DeviceOps *ops, uint32_t type_id, const KnownStats *stats,
                             Xprof__OpMetrics *row, uint64_t runs)
 {
     Arena *arena = ops->summarizer->arena;
     const EventType *type = &ops->summarizer->trace->types.at[type_id];
-    StatCursor stats = type_stats(plane, type);
     if (!row->num_cores++) {
         row->long_name = type->display_name[0] ? type->name : "";
-        row->category = tpu_category(ops->summarizer, plane, type_id);
-        row->provenance = text_from_wire(arena, stat_find(stats, "tf_op").text);
-        row->deduplicated_name = text_from_wire(arena, stat_find(stats, "deduplicated_name").text);
+        row->category = tpu_category(ops->summarizer, type_id);
+        row->provenance = text_from_wire(arena, stats_text(stats, STAT_TF_OP));
+        row->deduplicated_name = text_from_wire(arena, stats_text(stats, STAT_DEDUPLICATED_NAME));
     }
-    uint64_t flops = stat_find(stats, "flops").bits;
-    uint64_t model_flops = stat_find(stats, "model_flops").bits ?: flops;
+    uint64_t flops = stats_integer(stats, STAT_FLOPS);
+    uint64_t model_flops = stats_integer(stats, STAT_MODEL_FLOPS) ?: flops;
     row->flops += flops * runs;
     row->flops_v2 += (double)flops * runs;
     row->model_flops += model_flops * runs;
     row->model_flops_v2 += (double)model_flops * runs;
-    row->bytes_accessed += stat_find(stats, "bytes_accessed").bits * runs;
-    add_memory_traffic(arena, row, stat_find(stats, "memory_access_breakdown").text, runs);
+    row->bytes_accessed += stats_integer(stats, STAT_BYTES_ACCESSED) * runs;
+    add_memory_traffic(arena, row, stats_text(stats, STAT_MEMORY_ACCESS_BREAKDOWN), runs);
 }
 
-/* NULL for what is no instruction of a program. */
-static Xprof__OpMetrics *tpu_row(DeviceOps *ops, const Plane *plane, const EventType *type)
+/* One core's runs of one type of op. */
+typedef struct {
+    uint64_t count, time_ps, self_ps, min_ps;
+} TpuRuns;
+
+/* False for what is no instruction of a program. */
+static bool add_tpu_runs(DeviceOps *ops, const Plane *plane, uint32_t type_id, const TpuRuns *runs)
 {
-    Stat program = stat_find(type_stats(plane, type), "program_id");
-    if (!program.kind || !stat_find(type_stats(plane, type), "symbol_id").bits)
-        return NULL;
-    return op_rows_find(&ops->rows, program.bits,
-                        type->display_name[0] ? type->display_name : type->name);
+    const EventType *type = &ops->summarizer->trace->types.at[type_id];
+    KnownStats stats;
+    type_known_stats(plane, type, &stats);
+    if (!stats_have(&stats, STAT_PROGRAM_ID) || !stats_integer(&stats, STAT_SYMBOL_ID))
+        return false;
+    Xprof__OpMetrics *row = op_rows_find(&ops->rows, stats.bits[STAT_PROGRAM_ID],
+                                         type->display_name[0] ? type->display_name : type->name);
+    row->min_time_ps = row->occurrences ? MIN(row->min_time_ps, runs->min_ps) : runs->min_ps;
+    row->occurrences += runs->count;
+    row->time_ps += runs->time_ps;
+    row->self_time_ps += runs->self_ps;
+    describe_tpu_op(ops, type_id, &stats, row, runs->count);
+    return true;
 }
 
 static void count_tpu(DeviceOps *ops, const CoreSource *core)
 {
     const Trace *trace = ops->summarizer->trace;
-    g_autofree KernelUse *uses = g_new0(KernelUse, trace->types.count);
+    uint32_t first_type = core->plane->first_type;
+    g_autofree TpuRuns *by_type = g_new0(TpuRuns, core->plane->end_type - first_type + 1);
+    VEC(uint32_t) types = {0}; /* in order of first run */
     Span active = {INT64_MAX, INT64_MIN};
-    int64_t busy_ps = 0;
     VEC_EACH(op, &core->tpu_ops) {
-        KernelUse *use = &uses[op->event->type];
         active = span_hull(active, op->span);
-        if (!use->launches++)
-            use->row = tpu_row(ops, core->plane, &trace->types.at[op->event->type]);
-        if (!use->row)
+        if (op->event->type < first_type)
             continue;
-        op_count(use->row, span_length(op->span));
-        use->row->self_time_ps += op->self_ps;
-        busy_ps += op->self_ps;
+        TpuRuns *runs = &by_type[op->event->type - first_type];
+        uint64_t time_ps = span_length(op->span);
+        if (!runs->count)
+            VEC_PUSH(&types, op->event->type);
+        runs->min_ps = runs->count++ ? MIN(runs->min_ps, time_ps) : time_ps;
+        runs->time_ps += time_ps;
+        runs->self_ps += op->self_ps;
     }
-    for (uint32_t type = core->plane->first_type; type < core->plane->end_type; type++) {
-        if (uses[type].row)
-            describe_tpu_op(ops, core->plane, type, uses[type].row, uses[type].launches);
+    int64_t busy_ps = 0;
+    VEC_EACH(type, &types) {
+        if (add_tpu_runs(ops, core->plane, *type, &by_type[*type - first_type]))
+            busy_ps += by_type[*type - first_type].self_ps;
     }
+    VEC_FREE(&types);
     const Line *steps = tpu_marker_line(core->plane);
     if (steps && steps != tpu_module_line(core->plane)) {
         LINE_EACH(step, trace, steps)
@@ -213,7 +229,8 @@ void summarize_device_ops(Summarizer *summarizer)
     for (size_t i = 0; i < table->n_metrics_db; i++) {
         size_t runs = GPOINTER_TO_SIZE(g_hash_table_lookup(executions, table->metrics_db[i]));
         if (runs)
-            programs_describe_op(summarizer->programs, table->metrics_db[i], runs);
+            programs_describe_op(summarizer->programs, summarizer->arena, table->metrics_db[i],
+                                 runs);
     }
     total_precision(summarizer, table);
     op_rows_clear(&ops.rows);

@@ -1,6 +1,9 @@
 /* What kind of work an event is. */
 #include "merge/summary/summarizer.h"
 
+/* The first TPU category, so that every type starts with it. */
+static const char unknown[] = "unknown";
+
 bool is_collective_opcode(const char *opcode)
 {
     static const char *const prefixes[] = {
@@ -8,17 +11,10 @@ bool is_collective_opcode(const char *opcode)
         "reduce-scatter", "collective-permute", "collective-broadcast", "cross-replica-sum",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
-        if (g_str_has_prefix(opcode, prefixes[i]))
+        if (opcode[0] == prefixes[i][0] && g_str_has_prefix(opcode, prefixes[i]))
             return true;
     }
     return false;
-}
-
-char *tpu_category(const Summarizer *summarizer, const Plane *plane, uint32_t type)
-{
-    Stat category =
-        stat_find(type_stats(plane, &summarizer->trace->types.at[type]), "hlo_category");
-    return category.kind ? text_from_wire(summarizer->arena, category.text) : "unknown";
 }
 
 TimeKind tpu_time_kind(const char *category)
@@ -55,29 +51,40 @@ static void find_cpu_collectives(Summarizer *summarizer)
             if (!(event->flags & EVENT_HLO_OP) || judged[event->type])
                 continue;
             const char *name = event_name(trace, event);
-            Stat program = stat_find(event_stats(trace, summarizer->host, event), "program_id");
-            const char *opcode = programs_opcode(summarizer->programs, program.bits, name);
+            uint64_t program = event_integer(trace, summarizer->host, event, STAT_PROGRAM_ID);
+            const char *opcode = programs_opcode(summarizer->programs, program, name);
             summarizer->collective_types[event->type] = is_collective_opcode(opcode ?: name);
             judged[event->type] = true;
         }
     }
 }
 
-void find_collective_types(Summarizer *summarizer)
+static void find_tpu_categories(Summarizer *summarizer, const Plane *plane)
+{
+    Names *names = &summarizer->tpu_categories;
+    for (uint32_t i = plane->first_type; i < plane->end_type; i++) {
+        Stat stat = stat_find(type_stats(plane, &summarizer->trace->types.at[i]), "hlo_category");
+        Wire text = stat.kind ? stat.text : wire_over(unknown, strlen(unknown));
+        summarizer->tpu_category_of_type[i] =
+            names_intern(names, summarizer->arena, text.at, wire_size(text));
+        summarizer->collective_types[i] = is_collective_opcode(tpu_category(summarizer, i));
+    }
+}
+
+void find_kinds_of_types(Summarizer *summarizer)
 {
     const Trace *trace = summarizer->trace;
     summarizer->collective_types = arena_array(summarizer->arena, bool, trace->types.count);
-    if (runs_on_cpu(summarizer)) {
-        find_cpu_collectives(summarizer);
-        return;
-    }
+    summarizer->tpu_category_of_type = arena_array(summarizer->arena, uint32_t, trace->types.count);
+    names_intern(&summarizer->tpu_categories, summarizer->arena, unknown, strlen(unknown));
     VEC_EACH(core, &summarizer->cores) {
-        for (uint32_t i = core->plane->first_type; i < core->plane->end_type; i++) {
-            summarizer->collective_types[i] =
-                core->plane->kind == PLANE_GPU
-                    ? is_collective_kernel(trace->types.at[i].name)
-                    : is_collective_opcode(tpu_category(summarizer, core->plane, i));
-        }
+        const Plane *plane = core->plane;
+        if (runs_on_cpu(summarizer))
+            find_cpu_collectives(summarizer);
+        else if (plane->kind != PLANE_GPU)
+            find_tpu_categories(summarizer, plane);
+        for (uint32_t i = plane->first_type; plane->kind == PLANE_GPU && i < plane->end_type; i++)
+            summarizer->collective_types[i] = is_collective_kernel(trace->types.at[i].name);
     }
 }
 

@@ -3,24 +3,16 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "merge/trace/stats.h"
-
-#define KEY_BIT(key) (UINT64_C(1) << (key))
+#include "merge/trace/layouts.h"
 
 /* A hash of the encoded stats that tell uses apart. */
-static uint64_t fingerprint(const Trace *trace, const Plane *plane, const Event *event)
+static inline uint64_t fingerprint(Layouts *layouts, Wire stats)
 {
-    const uint64_t telling = KEY_BIT(STAT_KERNEL_DETAILS) | KEY_BIT(STAT_HLO_OP) |
-                             KEY_BIT(STAT_HLO_MODULE) | KEY_BIT(STAT_PROGRAM_ID) |
-                             KEY_BIT(STAT_TF_OP) | KEY_BIT(STAT_LEVEL_0) | KEY_BIT(STAT_NAME) |
-                             KEY_BIT(STAT_SHAPE) | KEY_BIT(STAT_EQUATION);
+    const Layout *layout = layout_of(layouts, stats);
     uint64_t hash = 0;
-    Wire stats = event_stats(trace, plane, event).rest;
-    for (Wire stat; xspace_next_stat(&stats, XEVENT_STAT, &stat);) {
-        const StatType *type = plane_stat_type(plane, xspace_stat_id(stat));
-        if (type && (telling & KEY_BIT(type->key)))
-            hash = hash * 31 + XXH3_64bits(stat.at, wire_size(stat));
-    }
+    for (const LayoutRange *range = layout->ranges; range < layout->ranges + layout->range_count;
+         range++)
+        hash = hash * 31 + XXH3_64bits(stats.at + range->start, range->end - range->start);
     return hash;
 }
 
@@ -45,14 +37,17 @@ GpuUses gpu_uses_find(const Trace *trace, const Plane *plane)
     if (plane->kind != PLANE_GPU || !plane->lines.count)
         return uses;
     g_auto(Index) positions = {0};
+    Layouts layouts;
+    layouts_init(&layouts, trace, plane);
     uses.first_event = plane->lines.at[0].first;
     uses.of_event = g_new(uint32_t, VEC_LAST(&plane->lines).end - uses.first_event);
     VEC_EACH(line, &plane->lines) {
         if (line_is_derived(line))
             continue;
         LINE_EACH(event, trace, line) {
-            uint32_t use = index_add(&positions, fingerprint(trace, plane, event), event->type,
-                                     uses.all.count);
+            uint32_t use =
+                index_add(&positions, fingerprint(&layouts, event_stat_bytes(trace, event)),
+                          event->type, uses.all.count);
             if (use == uses.all.count)
                 VEC_PUSH(&uses.all,
                          (GpuUse){.example = event, .min_ps = UINT64_MAX, .min_ns = UINT64_MAX});

@@ -35,13 +35,13 @@ static Xprof__OpMetrics *instruction_row(HostOps *ops, const Line *line, const E
 /* NULL if the event is no op. */
 static Xprof__OpMetrics *row_of(HostOps *ops, const Line *line, const Event *event)
 {
-    const OpName *op = &ops->summarizer->grouping->ops[event->type];
-    if (op->kind == OP_NONE)
+    if (event_info(ops->summarizer->grouping, event)->op_kind == OP_NONE)
         return ops->counts_instructions && (event->flags & EVENT_HLO_OP)
                    ? instruction_row(ops, line, event)
                    : NULL;
     Xprof__OpMetrics **row = &ops->row_of_type[event->type];
     if (!*row) {
+        const OpName *op = &ops->summarizer->grouping->ops[event->type];
         *row = op_rows_find(&ops->rows, 0, op->name);
         if (!(*row)->category[0])
             (*row)->category = op->type;
@@ -118,7 +118,7 @@ void summarize_host_ops(Summarizer *summarizer)
         op->self_time_ps = MAX((int64_t)op->self_time_ps, 0);
         op->num_cores = 1;
         if (g_str_equal(op->category, "XLA"))
-            programs_describe_op(summarizer->programs, op, 0);
+            programs_describe_op(summarizer->programs, summarizer->arena, op, 0);
     }
     op_rows_clear(&ops.rows);
     VEC_FREE(&ops.open);

@@ -1,5 +1,7 @@
 /* GPU kernels, one row for each name, launch shape and op. */
 
+#include <xxhash.h>
+
 #include "merge/summary/kernel_key.h"
 #include "merge/summary/summarizer.h"
 
@@ -119,24 +121,53 @@ static Wire op_of(const KnownStats *stats)
     return wire_done(&scope) ? innermost_hlo_op(stats) : scope;
 }
 
-static void count_use(Summarizer *summarizer, GHashTable *rows, const Plane *plane,
-                      const GpuUse *use)
+typedef struct {
+    Summarizer *summarizer;
+    GHashTable *rows;
+    /* Every GPU runs the same kernels, so what is made of their texts is remembered. */
+    Index texts;
+    VEC(Xprof__KernelReport *) row_of_texts;
+} Kernels;
+
+static XXH128_hash_t hash_texts(const char *name, const KnownStats *stats)
 {
-    Arena *arena = summarizer->arena;
-    KnownStats stats;
-    event_known_stats(summarizer->trace, plane, use->example, &stats);
-    Wire details = stats_text(&stats, STAT_KERNEL_DETAILS);
-    if (!use->timed_launches || wire_done(&details))
-        return;
+    const Wire texts[] = {stats_text(stats, STAT_KERNEL_DETAILS), op_of(stats),
+                          stats_text(stats, STAT_EQUATION), wire_over(name, strlen(name))};
+    XXH128_hash_t hashes[G_N_ELEMENTS(texts)];
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        hashes[i] = XXH3_128bits(texts[i].at, wire_size(texts[i]));
+    return XXH3_128bits_withSeed(hashes, sizeof hashes, stats_have(stats, STAT_HLO_OP));
+}
+
+static Xprof__KernelReport *find_row(Kernels *kernels, char *name, const KnownStats *stats)
+{
+    XXH128_hash_t key = hash_texts(name, stats);
+    uint32_t position =
+        index_add(&kernels->texts, key.low64, key.high64, kernels->row_of_texts.count);
+    if (position < kernels->row_of_texts.count)
+        return kernels->row_of_texts.at[position];
+    Arena *arena = kernels->summarizer->arena;
     Xprof__KernelReport *like =
-        describe(arena, summarizer->trace->types.at[use->example->type].name,
-                 text_from_wire(arena, details), text_from_wire(arena, op_of(&stats)), &stats);
-    Xprof__KernelReport *row = g_hash_table_lookup(rows, like);
+        describe(arena, name, text_from_wire(arena, stats_text(stats, STAT_KERNEL_DETAILS)),
+                 text_from_wire(arena, op_of(stats)), stats);
+    Xprof__KernelReport *row = g_hash_table_lookup(kernels->rows, like);
     if (!row) {
-        row = MESSAGE_APPEND(arena, summarizer->summary, kernels, like);
-        row->min_duration_ns = use->min_ns;
-        g_hash_table_add(rows, row);
+        row = MESSAGE_APPEND(arena, kernels->summarizer->summary, kernels, like);
+        row->min_duration_ns = UINT64_MAX;
+        g_hash_table_add(kernels->rows, row);
     }
+    VEC_PUSH(&kernels->row_of_texts, row);
+    return row;
+}
+
+static void count_use(Kernels *kernels, const Plane *plane, const GpuUse *use)
+{
+    const Trace *trace = kernels->summarizer->trace;
+    KnownStats stats;
+    event_known_stats(trace, plane, use->example, &stats);
+    if (!use->timed_launches || !wire_size(stats_text(&stats, STAT_KERNEL_DETAILS)))
+        return;
+    Xprof__KernelReport *row = find_row(kernels, trace->types.at[use->example->type].name, &stats);
     row->occurrences += use->timed_launches;
     row->total_duration_ns += use->total_ns;
     row->min_duration_ns = MIN(row->min_duration_ns, use->min_ns);
@@ -146,8 +177,11 @@ static void count_use(Summarizer *summarizer, GHashTable *rows, const Plane *pla
 void summarize_kernels(Summarizer *summarizer)
 {
     g_autoptr(GHashTable) rows = g_hash_table_new(kernel_key_hash, kernel_key_equal);
+    Kernels kernels = {summarizer, rows};
     VEC_EACH(core, &summarizer->cores) {
         VEC_EACH(use, &core->gpu_uses.all)
-            count_use(summarizer, rows, core->plane, use);
+            count_use(&kernels, core->plane, use);
     }
+    index_clear(&kernels.texts);
+    VEC_FREE(&kernels.row_of_texts);
 }

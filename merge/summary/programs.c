@@ -1,5 +1,6 @@
 #include "merge/summary/programs.h"
 
+#include "common/parallel.h"
 #include "merge/hlo/memory.h"
 #include "merge/hlo/op_facts.h"
 #include "proto/message.h"
@@ -7,25 +8,36 @@
 enum { SPACE_HBM = 1 };
 
 typedef struct {
-    HloModule *module;
-    GError *error; /* with the module NULL too, it has not been read yet */
+    HloModule *module; /* NULL if it is damaged */
+    int64_t peak_bytes;
+    GError *error;
 } Program;
 
 struct Programs {
     const Trace *trace;
-    Arena *arena;
     HloDepth depth;
     Program *items; /* as in trace->modules */
     Index by_id;
 };
 
-Programs *programs_new(const Trace *trace, Arena *arena, bool with_costs)
+static void read_program(void *context, size_t position)
+{
+    Programs *programs = context;
+    Program *program = &programs->items[position];
+    program->module = hlo_module_read(programs->trace->modules.at[position].proto, programs->depth,
+                                      &program->error);
+    if (program->module && wire_size(program->module->buffer_assignment))
+        hlo_memory_peak(program->module, &program->peak_bytes, &program->error);
+}
+
+Programs *programs_read(const Trace *trace, bool with_costs)
 {
     Programs *programs = g_new(Programs, 1);
-    *programs = (Programs){trace, arena, with_costs ? HLO_WHOLE : HLO_WITHOUT_FUSED_BODIES,
+    *programs = (Programs){trace, with_costs ? HLO_WHOLE : HLO_WITHOUT_FUSED_BODIES,
                            g_new0(Program, trace->modules.count)};
     for (size_t i = 0; i < trace->modules.count; i++)
         index_add(&programs->by_id, trace->modules.at[i].program_id, 0, i);
+    parallel_for(trace->modules.count, trace->threads, read_program, programs);
     return programs;
 }
 
@@ -42,19 +54,10 @@ void programs_free(Programs *programs)
     g_free(programs);
 }
 
-static HloModule *module_at(Programs *programs, size_t position)
-{
-    Program *program = &programs->items[position];
-    if (!program->module && !program->error)
-        program->module = hlo_module_read(programs->trace->modules.at[position].proto,
-                                          programs->depth, &program->error);
-    return program->module;
-}
-
 static HloModule *find_module(Programs *programs, uint64_t program_id)
 {
     uint32_t position = index_find(&programs->by_id, program_id, 0);
-    return position == INDEX_NONE ? NULL : module_at(programs, position);
+    return position == INDEX_NONE ? NULL : programs->items[position].module;
 }
 
 const char *programs_opcode(Programs *programs, uint64_t program_id, const char *op_name)
@@ -88,9 +91,9 @@ static void add_traffic(Arena *arena, Xprof__OpMetrics *op,
     access->bytes_accessed = saturated(bytes);
 }
 
-void programs_describe_op(Programs *programs, Xprof__OpMetrics *op, uint64_t executions)
+void programs_describe_op(Programs *programs, Arena *arena, Xprof__OpMetrics *op,
+                          uint64_t executions)
 {
-    Arena *arena = programs->arena;
     HloModule *module = find_module(programs, op->hlo_module_id);
     HloOpFacts facts;
     if (!module || !hlo_op_facts(module, op->name, executions > 0, &facts))
@@ -110,24 +113,22 @@ void programs_describe_op(Programs *programs, Xprof__OpMetrics *op, uint64_t exe
                 facts.bytes_written * executions);
 }
 
-void programs_summarize(Programs *programs, Podprof__Summary *summary)
+void programs_summarize(Programs *programs, Arena *arena, Podprof__Summary *summary)
 {
-    Arena *arena = programs->arena;
     for (size_t i = 0; i < programs->trace->modules.count; i++) {
         const TraceModule *recorded = &programs->trace->modules.at[i];
-        const HloModule *module = module_at(programs, i);
-        GError **error = &programs->items[i].error;
+        const HloModule *module = programs->items[i].module;
+        const GError *error = programs->items[i].error;
         if (module) {
             Podprof__Module *entry = MESSAGE_ADD(arena, summary, modules, podprof__module);
             entry->program_id = recorded->program_id;
             entry->name = valid_copy(arena, module->name);
-            if (wire_size(module->buffer_assignment))
-                hlo_memory_peak(module, &entry->peak_memory_bytes, error);
+            entry->peak_memory_bytes = programs->items[i].peak_bytes;
         }
-        if (*error) {
+        if (error) {
             g_autofree char *warning = g_strdup_printf(
                 "the HLO of %s is damaged, so its %s unknown: %s", recorded->label,
-                module ? "memory peak is" : "ops' kinds and flops are", (*error)->message);
+                module ? "memory peak is" : "ops' kinds and flops are", error->message);
             MESSAGE_APPEND(arena, summary->profile, warnings, valid_copy(arena, warning));
         }
     }

@@ -1,5 +1,5 @@
-/* What a summary takes from the HLO modules inside a trace. Modules are read on first use; one
- * that cannot be read is treated as absent, with a warning in the summary. */
+/* What a summary takes from the HLO modules inside a trace. One that cannot be read is treated
+ * as absent, with a warning in the summary. Only one thread may use the result at a time. */
 #pragma once
 
 #include "merge/trace/trace.h"
@@ -7,8 +7,8 @@
 
 typedef struct Programs Programs;
 
-/* Borrows `trace`. What the functions below add to messages is allocated in `arena`. */
-Programs *programs_new(const Trace *trace, Arena *arena, bool with_costs);
+/* Borrows `trace`. Ops can be described with their costs only if that is asked for here. */
+Programs *programs_read(const Trace *trace, bool with_costs);
 void programs_free(Programs *programs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Programs, programs_free)
 
@@ -19,7 +19,8 @@ const char *programs_opcode(Programs *programs, uint64_t program_id, const char 
 /* Fills in the category, provenance, long name, flops and bytes of the op that hlo_module_id and
  * name identify, for that many executions (on a CPU pass 0: the counts are for GPUs). Leaves it
  * alone if the trace does not have it. */
-void programs_describe_op(Programs *programs, Xprof__OpMetrics *op, uint64_t executions);
+void programs_describe_op(Programs *programs, Arena *arena, Xprof__OpMetrics *op,
+                          uint64_t executions);
 
 /* Appends to summary->modules, and to summary->profile->warnings. */
-void programs_summarize(Programs *programs, Podprof__Summary *summary);
+void programs_summarize(Programs *programs, Arena *arena, Podprof__Summary *summary);

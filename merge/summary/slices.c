@@ -29,65 +29,96 @@ static void sort_by_start(Work *work)
 }
 
 typedef struct {
-    Work flat;
-    int64_t now_ps, until_ps[TIME_KIND_COUNT];
+    Slice *next;
+    int64_t now_ps;
     unsigned open_kinds;
 } Painter;
 
-static inline void paint_until(Painter *painter, int64_t limit_ps)
+static inline void paint_until(Painter *painter, const int64_t *until_ps, int64_t limit_ps)
 {
     while (painter->open_kinds && painter->now_ps < limit_ps) {
         TimeKind top = g_bit_storage(painter->open_kinds) - 1;
-        int64_t end_ps = MIN(painter->until_ps[top], limit_ps);
+        int64_t end_ps = MIN(until_ps[top], limit_ps);
         if (end_ps > painter->now_ps) {
-            VEC_PUSH(&painter->flat.slices, (Slice){{painter->now_ps, end_ps}, top});
+            *painter->next++ = (Slice){{painter->now_ps, end_ps}, top};
             painter->now_ps = end_ps;
         }
-        if (painter->until_ps[top] <= painter->now_ps)
+        if (until_ps[top] <= painter->now_ps)
             painter->open_kinds &= ~(1u << top);
     }
     painter->now_ps = limit_ps;
 }
 
+static bool is_flat(const Work *work)
+{
+    for (size_t i = 1; i < work->slices.count; i++) {
+        if (work->slices.at[i].span.start_ps < work->slices.at[i - 1].span.end_ps)
+            return false;
+    }
+    return true;
+}
+
 void work_flatten(Work *work)
 {
-    Painter painter = {0};
+    if (is_flat(work))
+        return;
     sort_by_start(work);
-    VEC_EACH(slice, &work->slices) {
-        paint_until(&painter, slice->span.start_ps);
-        int64_t *until_ps = &painter.until_ps[slice->kind];
+    /* Each piece ends where a slice starts or ends. */
+    size_t capacity = 2 * work->slices.count;
+    Slice *flat = g_new(Slice, capacity);
+    const Slice *end = work->slices.at + work->slices.count;
+    Painter painter = {flat};
+    int64_t until_ps[TIME_KIND_COUNT];
+    for (const Slice *slice = work->slices.at; slice != end; slice++) {
+        paint_until(&painter, until_ps, slice->span.start_ps);
+        if (!painter.open_kinds && slice + 1 != end &&
+            slice->span.end_ps <= slice[1].span.start_ps) {
+            *painter.next++ = *slice;
+            continue;
+        }
         bool is_open = painter.open_kinds >> slice->kind & 1;
-        *until_ps = is_open ? MAX(*until_ps, slice->span.end_ps) : slice->span.end_ps;
+        until_ps[slice->kind] =
+            is_open ? MAX(until_ps[slice->kind], slice->span.end_ps) : slice->span.end_ps;
         painter.open_kinds |= 1u << slice->kind;
     }
-    paint_until(&painter, INT64_MAX);
+    paint_until(&painter, until_ps, INT64_MAX);
     g_free(work->slices.at);
-    work->slices = painter.flat.slices;
+    work->slices.count = work->slices.capacity = painter.next - flat;
+    work->slices.at = g_renew(Slice, flat, work->slices.count);
 }
 
-static inline int64_t overlap_ps(Span a, Span b)
+/* Counts a span as `kind`, but for where `work` has a higher one. Spans must come in order. */
+static inline void total_span(const Work *work, size_t *next, Span span, TimeKind kind,
+                              int64_t *restrict time_ps)
 {
-    return MAX(MIN(a.end_ps, b.end_ps) - MAX(a.start_ps, b.start_ps), 0);
+    int64_t rest_ps = span_length(span);
+    if (rest_ps <= 0)
+        return;
+    const Slice *slices = work->slices.at;
+    size_t i = *next, count = kind < work->highest ? work->slices.count : 0;
+    while (i < count && slices[i].span.end_ps <= span.start_ps)
+        i++;
+    for (; i < count && slices[i].span.start_ps < span.end_ps; i++) {
+        int64_t overlap_ps =
+            MIN(slices[i].span.end_ps, span.end_ps) - MAX(slices[i].span.start_ps, span.start_ps);
+        time_ps[MAX(slices[i].kind, kind)] += overlap_ps;
+        rest_ps -= overlap_ps;
+    }
+    /* The last may reach into the next span. */
+    *next = i ? MAX(*next, i - 1) : 0;
+    time_ps[kind] += rest_ps;
 }
 
-/* Counts both in full, and then takes back what the higher kind hides of the lower. */
 void work_total(const Work *first, const Work *second, Span span, int64_t time_ps[TIME_KIND_COUNT])
 {
-    VEC_EACH(slice, &first->slices)
-        time_ps[slice->kind] += overlap_ps(slice->span, span);
     size_t next = 0;
+    int64_t now_ps = span.start_ps;
     VEC_EACH(slice, &second->slices) {
-        Span clipped = {MAX(slice->span.start_ps, span.start_ps),
-                        MIN(slice->span.end_ps, span.end_ps)};
-        time_ps[slice->kind] += MAX(span_length(clipped), 0);
-        for (; next < first->slices.count; next++) {
-            const Slice *other = &first->slices.at[next];
-            time_ps[MIN(slice->kind, other->kind)] -= overlap_ps(other->span, clipped);
-            if (other->span.end_ps > slice->span.end_ps)
-                break;
-        }
+        int64_t start_ps = MIN(MAX(slice->span.start_ps, now_ps), span.end_ps);
+        int64_t end_ps = MIN(MAX(slice->span.end_ps, start_ps), span.end_ps);
+        total_span(first, &next, (Span){now_ps, start_ps}, TIME_UNKNOWN, time_ps);
+        total_span(first, &next, (Span){start_ps, end_ps}, slice->kind, time_ps);
+        now_ps = end_ps;
     }
-    time_ps[TIME_UNKNOWN] = span_length(span);
-    for (TimeKind kind = TIME_UNKNOWN + 1; kind < TIME_KIND_COUNT; kind++)
-        time_ps[TIME_UNKNOWN] -= time_ps[kind];
+    total_span(first, &next, (Span){now_ps, span.end_ps}, TIME_UNKNOWN, time_ps);
 }

@@ -14,6 +14,7 @@ typedef struct {
     VEC(Slice) slices;
     Slice longest;
     Span hull;
+    TimeKind highest;
 } Work;
 
 static inline bool slice_hides(const Slice *slice, Span span, TimeKind kind)
@@ -32,6 +33,7 @@ static inline void work_add(Work *work, Span span, TimeKind kind)
     if (span_length(span) > span_length(work->longest.span))
         work->longest = (Slice){span, kind};
     work->hull = any ? span_hull(work->hull, span) : span;
+    work->highest = MAX(work->highest, kind);
     VEC_PUSH(&work->slices, (Slice){span, kind});
 }
 

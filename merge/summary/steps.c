@@ -85,8 +85,6 @@ void summarize_steps(Summarizer *summarizer)
         sweep_steps(summarizer);
 
     g_autofree Span *spans = g_new0(Span, groups + 1);
-    summarizer->step_spans = arena_array(summarizer->arena, Span, groups);
-    summarizer->step_of_group = arena_array(summarizer->arena, uint32_t, groups);
     memset(summarizer->step_of_group, 0xff, groups * sizeof(uint32_t));
     VEC_EACH(core, &summarizer->cores) {
         for (size_t i = 0; i < core->out->n_steps; i++) {

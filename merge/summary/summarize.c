@@ -1,4 +1,4 @@
-#include "common/file.h"
+#include "common/parallel.h"
 #include "merge/summary/device_model.h"
 #include "merge/summary/summarizer.h"
 #include "merge/summary/summary.h"
@@ -18,8 +18,7 @@ static void add_core(Summarizer *summarizer, const Plane *plane)
     core->name = plane_is_device(plane) ? plane->name + strlen("/device:") : "CPU";
     core->ordinal = plane->ordinal;
     core->is_sparse_core = plane->kind == PLANE_SPARSE_CORE;
-    VEC_PUSH(&summarizer->cores, (CoreSource){plane, core, tpu_ops_list(summarizer->trace, plane),
-                                              gpu_uses_find(summarizer->trace, plane)});
+    VEC_PUSH(&summarizer->cores, (CoreSource){plane, core});
 }
 
 static int compare_devices(const void *left, const void *right)
@@ -72,39 +71,101 @@ static void describe_trace(Summarizer *summarizer)
         MESSAGE_APPEND(summarizer->arena, profile, warnings, *text);
 }
 
-GBytes *summarize(GBytes *trace_contents, unsigned threads, GError **error)
+/* These two need nothing of each other. */
+static void group_or_read_programs(void *context, size_t index)
 {
-    /* First, because it streams the file into the cache faster than the loader would. */
-    uint64_t checksum = file_checksum(trace_contents);
-    g_autoptr(Trace) trace = trace_read(trace_contents, threads, error);
-    if (!trace)
-        return NULL;
-    g_autoptr(Grouping) grouping = trace_group(trace);
-    const Plane no_host = {.name = ""};
-    Podprof__Summary *summary = MESSAGE_NEW(trace->arena, podprof__summary);
-    summary->trace_checksum = checksum;
-    summary->profile = MESSAGE_NEW(trace->arena, podprof__profile);
-    Summarizer summarizer = {trace,   grouping,         NULL,    trace->arena,
-                             summary, summary->profile, &no_host};
+    Summarizer *summarizer = context;
+    if (index == 0)
+        summarizer->grouping = trace_group(summarizer->trace);
+    else
+        summarizer->programs = programs_read(summarizer->trace, summarizer->profile->hardware ==
+                                                                    XPROF__HARDWARE_TYPE__GPU);
+}
 
-    describe_trace(&summarizer);
-    find_cores(&summarizer);
-    g_autoptr(Programs) programs = summarizer.programs =
-        programs_new(trace, trace->arena, summary->profile->hardware == XPROF__HARDWARE_TYPE__GPU);
-    find_collective_types(&summarizer);
-    summarize_steps(&summarizer);
-    summarize_collectives(&summarizer);
-    summarize_activities(&summarizer);
-    summarize_host_ops(&summarizer);
-    summarize_device_ops(&summarizer);
-    summarize_kernels(&summarizer);
-    summarize_functions(&summarizer);
-    summarize_tf_data(&summarizer);
-    programs_summarize(programs, summary);
-    VEC_EACH(core, &summarizer.cores) {
+static void list_device_work(void *context, size_t index)
+{
+    Summarizer *summarizer = context;
+    CoreSource *core = &summarizer->cores.at[index];
+    core->tpu_ops = tpu_ops_list(summarizer->trace, core->plane);
+    core->gpu_uses = gpu_uses_find(summarizer->trace, core->plane);
+}
+
+typedef struct {
+    void (*run)(Summarizer *summarizer);
+    Summarizer own;
+} Analysis;
+
+static void run_analysis(void *context, size_t index)
+{
+    Analysis *analysis = (Analysis *)context + index;
+    analysis->run(&analysis->own);
+}
+
+static void run_side_by_side(Summarizer *summarizer, Analysis *analyses, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        analyses[i].own = *summarizer;
+        analyses[i].own.arena = arena_new();
+    }
+    parallel_for(count, summarizer->trace->threads, run_analysis, analyses);
+    for (size_t i = 0; i < count; i++) {
+        arena_adopt(summarizer->arena, analyses[i].own.arena);
+        arena_free(analyses[i].own.arena);
+    }
+}
+
+static void analyse(Summarizer *summarizer)
+{
+    unsigned threads = summarizer->trace->threads;
+    parallel_for(2, threads, group_or_read_programs, summarizer);
+    parallel_for(summarizer->cores.count, threads, list_device_work, summarizer);
+    find_kinds_of_types(summarizer);
+    size_t groups = summarizer->grouping->groups.count;
+    summarizer->step_spans = arena_array(summarizer->arena, Span, groups);
+    summarizer->step_of_group = arena_array(summarizer->arena, uint32_t, groups);
+
+    Analysis first[] = {{summarize_steps}, {summarize_host_ops}, {summarize_kernels}};
+    run_side_by_side(summarizer, first, G_N_ELEMENTS(first));
+    /* Of these, the first three need the steps. */
+    Analysis second[] = {{summarize_activities},
+                         {summarize_device_ops},
+                         {summarize_collectives},
+                         {summarize_tf_data},
+                         {summarize_functions}};
+    run_side_by_side(summarizer, second, G_N_ELEMENTS(second));
+    programs_summarize(summarizer->programs, summarizer->arena, summarizer->summary);
+}
+
+static void summarizer_clear(Summarizer *summarizer)
+{
+    VEC_EACH(core, &summarizer->cores) {
         VEC_FREE(&core->tpu_ops);
         gpu_uses_clear(&core->gpu_uses);
     }
-    VEC_FREE(&summarizer.cores);
-    return summary_encode(summary);
+    VEC_FREE(&summarizer->cores);
+    names_clear(&summarizer->tpu_categories);
+    programs_free(summarizer->programs);
+    grouping_free(summarizer->grouping);
+}
+
+Podprof__Summary *summarize(Arena *arena, GBytes *trace_contents, unsigned threads, GError **error)
+{
+    g_autoptr(Trace) trace = trace_read(trace_contents, threads, error);
+    if (!trace)
+        return NULL;
+    const Plane no_host = {.name = ""};
+    Podprof__Summary *summary = MESSAGE_NEW(arena, podprof__summary);
+    summary->profile = MESSAGE_NEW(arena, podprof__profile);
+    Summarizer summarizer = {.trace = trace,
+                             .arena = arena,
+                             .summary = summary,
+                             .profile = summary->profile,
+                             .host = &no_host};
+    describe_trace(&summarizer);
+    find_cores(&summarizer);
+    analyse(&summarizer);
+    summarizer_clear(&summarizer);
+    /* The summary borrows the trace's names. */
+    arena_adopt(arena, trace->arena);
+    return summary_check(summary, error) ? summary : NULL;
 }

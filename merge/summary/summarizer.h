@@ -1,6 +1,7 @@
-/* What the parts of summarize() share. The summary borrows from the trace until it is encoded. */
+/* What the parts of summarize() share. */
 #pragma once
 
+#include "common/names.h"
 #include "merge/summary/gpu_uses.h"
 #include "merge/summary/programs.h"
 #include "merge/summary/time_kind.h"
@@ -28,14 +29,18 @@ typedef struct {
     VEC(CoreSource) cores;
     /* Per event type: whether its events are collectives. */
     bool *collective_types;
-    /* Set with the steps: for each group its place in profile->steps, or INDEX_NONE; and for each
-     * step its extent on the host, or else on the first core. */
+    Names tpu_categories;
+    uint32_t *tpu_category_of_type;
+    /* Filled in by summarize_steps(): for each group its place in profile->steps, or INDEX_NONE;
+     * and for each step its extent on the host, or else on the first core. */
     uint32_t *step_of_group;
     Span *step_spans;
 } Summarizer;
 
-/* In the order in which they run. */
-void find_collective_types(Summarizer *summarizer);
+void find_kinds_of_types(Summarizer *summarizer);
+
+/* The analyses. They may run side by side, each on its own copy of the Summarizer with its own
+ * arena, so each writes only its own part of the summary. */
 void summarize_steps(Summarizer *summarizer);
 void summarize_collectives(Summarizer *summarizer);
 void summarize_activities(Summarizer *summarizer);
@@ -53,7 +58,6 @@ Podprof__CoreStep *add_core_step(Summarizer *summarizer, Podprof__Core *core, ui
 
 TimeKind gpu_time_kind(const Summarizer *summarizer, const Plane *plane, const Event *event);
 TimeKind tpu_time_kind(const char *category);
-char *tpu_category(const Summarizer *summarizer, const Plane *plane, uint32_t type);
 bool is_collective_opcode(const char *opcode);
 
 /* The last step that began at or before `time_ps`, or INDEX_NONE outside all steps. */
@@ -67,6 +71,11 @@ static inline uint32_t step_of_event(const Summarizer *summarizer, const Event *
 static inline bool is_collective(const Summarizer *summarizer, const Event *event)
 {
     return (event->flags & EVENT_COLLECTIVE) || summarizer->collective_types[event->type];
+}
+
+static inline char *tpu_category(const Summarizer *summarizer, uint32_t type)
+{
+    return summarizer->tpu_categories.texts.at[summarizer->tpu_category_of_type[type]];
 }
 
 static inline bool runs_on_cpu(const Summarizer *summarizer)

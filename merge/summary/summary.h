@@ -8,9 +8,14 @@
 /* Raise it whenever the same trace would give a summary with another meaning. */
 enum { SUMMARY_FORMAT = 1 };
 
-/* The caller owns the result. The errors here give the cause but not the file's name. */
-GBytes *summarize(GBytes *trace_contents, unsigned threads, GError **error);
+/* The errors here give the cause but not the file's name. */
 
+/* Leaves trace_checksum 0: it takes a pass over the file, and only a stored summary needs it. */
+Podprof__Summary *summarize(Arena *arena, GBytes *trace_contents, unsigned threads, GError **error);
+
+/* Whether its indices and lengths can be trusted. Summaries from this header's functions can. */
+bool summary_check(const Podprof__Summary *summary, GError **error);
+
+/* The caller owns the result. */
 GBytes *summary_encode(const Podprof__Summary *summary);
-/* Checks the summary through, so that its indices and lengths can be trusted. */
 Podprof__Summary *summary_decode(Arena *arena, GBytes *encoded, GError **error);

@@ -109,6 +109,12 @@ static bool summary_is_whole(const Podprof__Summary *summary)
     return summary->host_ops && summary->device_ops && profile_is_whole(summary->profile);
 }
 
+bool summary_check(const Podprof__Summary *summary, GError **error)
+{
+    return summary_is_whole(summary) ||
+           fail(error, "its steps and events contradict one another; capture it again");
+}
+
 static Podprof__Summary *unpack_frame(Arena *arena, const uint8_t *frame, size_t size)
 {
     unsigned long long claimed = ZSTD_getFrameContentSize(frame, size);

@@ -1,31 +1,56 @@
 /* The breakdown of steps on CPUs and GPUs. Each moment goes to the highest kind of work that is
  * under way on the core or its host, and what is left is unknown time. */
+#include "common/parallel.h"
 #include "merge/summary/slices.h"
 #include "merge/summary/summarizer.h"
 
 typedef struct {
     Summarizer *summarizer;
     size_t groups;
+    /* By group: the host's work, and then each GPU's. */
+    Work **works;
 } Sweep;
 
 /* TIME_UNKNOWN for events that only mark or wrap other work. */
-static TimeKind host_time_kind(const Summarizer *summarizer, const Event *event)
+static TimeKind host_time_kind(const Summarizer *summarizer, const TypeInfo *info, bool launches)
 {
-    const TypeInfo *info = event_info(summarizer->grouping, event);
-    const Group *group = &summarizer->grouping->groups.at[event->group];
-    bool is_marker = (event->flags & EVENT_MARKED) && event->start_ps == group->start_ps &&
-                     event_end_ps(event) == group->end_ps;
-    if (is_marker || info->role == ROLE_STEP_NAME || info->role == ROLE_WRAPPER ||
+    if (info->role == ROLE_STEP_NAME || info->role == ROLE_WRAPPER ||
         info->role == ROLE_EAGER_EXECUTE || info->role == ROLE_FUNCTION_RUN)
         return TIME_UNKNOWN;
     if (info->op_kind == OP_COPY_TO_DEVICE || info->role == ROLE_INFEED)
         return TIME_HOST_TO_DEVICE;
     if (info->op_kind == OP_COPY_ON_HOST)
         return TIME_HOST_TO_HOST;
-    if (!runs_on_cpu(summarizer) &&
-        ((event->flags & EVENT_CORRELATED) || info->role == ROLE_EXECUTOR))
+    if (!runs_on_cpu(summarizer) && (launches || info->role == ROLE_EXECUTOR))
         return TIME_KERNEL_LAUNCH;
     return info->role == ROLE_GET_NEXT ? TIME_HOST_WAIT_INPUT : TIME_HOST_COMPUTE;
+}
+
+/* The TimeKinds of one type's events. */
+typedef struct {
+    uint8_t plain, launching;
+} HostKinds;
+
+static HostKinds *list_host_kinds(const Summarizer *summarizer)
+{
+    /* A plane's events have its own types, or the unnamed one, which comes before them. */
+    size_t count = MAX(summarizer->host->end_type, 1);
+    HostKinds *kinds = g_new(HostKinds, count);
+    for (size_t i = 0; i < count; i = MAX(i + 1, summarizer->host->first_type)) {
+        const TypeInfo *info = &summarizer->grouping->types[i];
+        kinds[i] = runs_on_cpu(summarizer) && summarizer->collective_types[i]
+                       ? (HostKinds){TIME_COLLECTIVE, TIME_COLLECTIVE}
+                       : (HostKinds){host_time_kind(summarizer, info, false),
+                                     host_time_kind(summarizer, info, true)};
+    }
+    return kinds;
+}
+
+static bool is_step_marker(const Grouping *grouping, const Event *event)
+{
+    const Group *group = &grouping->groups.at[event->group];
+    return (event->flags & EVENT_MARKED) && event->start_ps == group->start_ps &&
+           event_end_ps(event) == group->end_ps;
 }
 
 /* On a CPU, links often fail to lead from a step to its collectives, so time places them. */
@@ -40,38 +65,36 @@ static void add_to_overlapped_steps(const Sweep *sweep, Work *host, Span span)
     }
 }
 
-static Work *gather_host_work(const Sweep *sweep)
+static void gather_host_work(const Sweep *sweep, Work *work)
 {
     const Summarizer *summarizer = sweep->summarizer;
-    bool on_cpu = runs_on_cpu(summarizer);
-    Work *work = g_new0(Work, sweep->groups);
+    g_autofree HostKinds *kinds = list_host_kinds(summarizer);
+    uint8_t collective_flag = runs_on_cpu(summarizer) ? EVENT_COLLECTIVE : 0;
     VEC_EACH(line, &summarizer->host->lines) {
         if (line_is_derived(line))
             continue;
         LINE_EACH(event, summarizer->trace, line) {
-            Span span = {event->start_ps, event_end_ps(event)};
             if (!event->duration_ps)
                 continue;
-            if (on_cpu && is_collective(summarizer, event)) {
+            Span span = {event->start_ps, event_end_ps(event)};
+            TimeKind kind = event->flags & EVENT_CORRELATED ? kinds[event->type].launching
+                                                            : kinds[event->type].plain;
+            if (kind == TIME_COLLECTIVE || (event->flags & collective_flag))
                 add_to_overlapped_steps(sweep, work, span);
-            } else if (event->group != GROUP_NONE) {
-                TimeKind kind = host_time_kind(summarizer, event);
-                if (kind != TIME_UNKNOWN)
-                    work_add(&work[event->group], span, kind);
-            }
+            else if (kind != TIME_UNKNOWN && event->group != GROUP_NONE &&
+                     !is_step_marker(summarizer->grouping, event))
+                work_add(&work[event->group], span, kind);
         }
     }
-    return work;
 }
 
-static Work *gather_gpu_work(const Sweep *sweep, const CoreSource *core)
+static void gather_gpu_work(const Sweep *sweep, const CoreSource *core, Work *work)
 {
     const Summarizer *summarizer = sweep->summarizer;
     const GpuUses *uses = &core->gpu_uses;
     g_autofree TimeKind *kinds = g_new(TimeKind, uses->all.count + 1);
     for (size_t i = 0; i < uses->all.count; i++)
         kinds[i] = gpu_time_kind(summarizer, core->plane, uses->all.at[i].example);
-    Work *work = g_new0(Work, sweep->groups);
     VEC_EACH(line, &core->plane->lines) {
         if (line_is_derived(line))
             continue;
@@ -81,23 +104,32 @@ static Work *gather_gpu_work(const Sweep *sweep, const CoreSource *core)
                          kinds[gpu_use_of(uses, summarizer->trace, event)]);
         }
     }
-    return work;
+}
+
+static void gather_work(void *context, size_t index)
+{
+    const Sweep *sweep = context;
+    Work *work = sweep->works[index] = g_new0(Work, sweep->groups);
+    if (index)
+        gather_gpu_work(sweep, &sweep->summarizer->cores.at[index - 1], work);
+    else
+        gather_host_work(sweep, work);
+    for (size_t id = 0; id < sweep->groups; id++)
+        work_flatten(&work[id]);
 }
 
 static void free_work(const Sweep *sweep, Work *work)
 {
-    for (size_t i = 0; work && i < sweep->groups; i++)
+    for (size_t i = 0; i < sweep->groups; i++)
         VEC_FREE(&work[i].slices);
     g_free(work);
 }
 
 /* A step is well formed if the core computes or communicates in it. `device` is NULL on CPUs. */
 static void sweep_step(const Sweep *sweep, Podprof__Core *core, uint32_t group, Span span,
-                       const Work *host, Work *device)
+                       const Work *host, const Work *device)
 {
     int64_t time_ps[TIME_KIND_COUNT] = {0};
-    if (device)
-        work_flatten(device);
     work_total(host, device ?: &(Work){0}, span, time_ps);
     int64_t compute_ps =
         device ? time_ps[TIME_COMPUTE_32] + time_ps[TIME_COMPUTE_16] : time_ps[TIME_HOST_COMPUTE];
@@ -118,13 +150,11 @@ static bool host_contains_step(const Sweep *sweep, Work *const *devices, uint32_
     return group->start_ps <= longest.start_ps && longest.end_ps <= group->end_ps;
 }
 
-static void sweep_gpus(const Sweep *sweep, const Work *host)
+static void sweep_gpus(const Sweep *sweep)
 {
     Summarizer *summarizer = sweep->summarizer;
     size_t cores = summarizer->cores.count;
-    g_autofree Work **devices = g_new(Work *, cores);
-    for (size_t i = 0; i < cores; i++)
-        devices[i] = gather_gpu_work(sweep, &summarizer->cores.at[i]);
+    Work *host = sweep->works[0], **devices = sweep->works + 1;
     for (uint32_t id = 0; id < sweep->groups; id++) {
         const Group *group = &summarizer->grouping->groups.at[id];
         bool contained = host_contains_step(sweep, devices, id);
@@ -138,25 +168,24 @@ static void sweep_gpus(const Sweep *sweep, const Work *host)
                 sweep_step(sweep, summarizer->cores.at[i].out, id, span, &host[id], work);
         }
     }
-    for (size_t i = 0; i < cores; i++)
-        free_work(sweep, devices[i]);
 }
 
 void sweep_steps(Summarizer *summarizer)
 {
-    Sweep sweep = {summarizer, summarizer->grouping->groups.count};
+    size_t count = 1 + (runs_on_cpu(summarizer) ? 0 : summarizer->cores.count);
+    g_autofree Work **works = g_new(Work *, count);
+    Sweep sweep = {summarizer, summarizer->grouping->groups.count, works};
     if (!sweep.groups)
         return;
-    Work *host = gather_host_work(&sweep);
-    for (size_t id = 0; id < sweep.groups; id++)
-        work_flatten(&host[id]);
+    parallel_for(count, summarizer->trace->threads, gather_work, &sweep);
     if (!runs_on_cpu(summarizer))
-        sweep_gpus(&sweep, host);
+        sweep_gpus(&sweep);
     for (uint32_t id = 0; runs_on_cpu(summarizer) && id < sweep.groups; id++) {
         const Group *group = &summarizer->grouping->groups.at[id];
         if (group->is_step)
             sweep_step(&sweep, summarizer->cores.at[0].out, id,
-                       (Span){group->start_ps, group->end_ps}, &host[id], NULL);
+                       (Span){group->start_ps, group->end_ps}, &works[0][id], NULL);
     }
-    free_work(&sweep, host);
+    for (size_t i = 0; i < count; i++)
+        free_work(&sweep, works[i]);
 }

@@ -11,5 +11,8 @@ typedef struct {
 
 typedef VEC(TpuOp) TpuOps;
 
+/* An event's span by the TPU's own clock where the trace gives that, else as recorded. */
+Span event_device_span(const Trace *trace, const Plane *plane, const Event *event);
+
 /* In order of start. The caller frees the array. */
 TpuOps tpu_ops_list(const Trace *trace, const Plane *plane);

@@ -50,24 +50,20 @@ static int64_t *host_input_by_group(const Summarizer *summarizer)
     return input_ps;
 }
 
-/* Lists the core's categories, IDLE first, and returns the one of each op's type. */
+/* Lists the core's categories, IDLE first, and returns the place there of each of the trace's. */
 static uint32_t *list_categories(const Summarizer *summarizer, const CoreSource *core)
 {
-    uint32_t *category_of = g_new0(uint32_t, summarizer->trace->types.count);
-    g_autoptr(GHashTable) positions = g_hash_table_new(g_str_hash, g_str_equal);
+    uint32_t *places = g_new0(uint32_t, summarizer->tpu_categories.texts.count);
     MESSAGE_APPEND(summarizer->arena, core->out, categories, "IDLE");
     VEC_EACH(op, &core->tpu_ops) {
-        uint32_t type = op->event->type;
-        if (category_of[type])
+        uint32_t *place = &places[summarizer->tpu_category_of_type[op->event->type]];
+        if (*place)
             continue;
-        char *name = tpu_category(summarizer, core->plane, type);
-        if (!g_hash_table_contains(positions, name)) {
-            g_hash_table_insert(positions, name, GSIZE_TO_POINTER(core->out->n_categories));
-            MESSAGE_APPEND(summarizer->arena, core->out, categories, name);
-        }
-        category_of[type] = GPOINTER_TO_SIZE(g_hash_table_lookup(positions, name));
+        *place = core->out->n_categories;
+        MESSAGE_APPEND(summarizer->arena, core->out, categories,
+                       tpu_category(summarizer, op->event->type));
     }
-    return category_of;
+    return places;
 }
 
 /* With no infeed op, a core that idles while its host waits for input is waiting for that input. */
@@ -88,7 +84,7 @@ static void total_by_kind(const Podprof__Core *core, Podprof__CoreStep *step, in
 static void measure_core(Summarizer *summarizer, const CoreSource *core, const Extent *extents,
                          const int64_t *shared_ps, const int64_t *host_input_ps)
 {
-    g_autofree uint32_t *category_of = list_categories(summarizer, core);
+    g_autofree uint32_t *places = list_categories(summarizer, core);
     size_t next = 0;
     for (uint32_t group = 0; group < summarizer->grouping->groups.count; group++) {
         const Extent *extent = &extents[group];
@@ -110,7 +106,8 @@ static void measure_core(Summarizer *summarizer, const CoreSource *core, const E
             if (op->event->start_ps < begin_ps)
                 continue;
             op->event->group = group;
-            step->category_ps[category_of[op->event->type]] += op->self_ps;
+            step->category_ps[places[summarizer->tpu_category_of_type[op->event->type]]] +=
+                op->self_ps;
         }
         total_by_kind(core->out, step, core->out->is_sparse_core ? 0 : host_input_ps[group]);
     }

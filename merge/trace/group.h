@@ -92,9 +92,6 @@ static inline Span span_hull(Span a, Span b)
     return (Span){MIN(a.start_ps, b.start_ps), MAX(a.end_ps, b.end_ps)};
 }
 
-/* An event's span by the TPU's own clock where the trace gives that, else as recorded. */
-Span event_device_span(const Trace *trace, const Plane *plane, const Event *event);
-
 /* The line whose events are a TPU core's steps, or failing that its programs. NULL if neither. */
 const Line *tpu_marker_line(const Plane *plane);
 const Line *tpu_module_line(const Plane *plane);

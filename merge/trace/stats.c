@@ -6,9 +6,12 @@ StatType stat_type_named(char *name)
 {
 #define STAT_ROW(key, text, flags) {text, key, flags, sizeof(text) - 1},
     static const StatType known[] = {KNOWN_STATS(STAT_ROW)};
-    for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
-        if (known[i].name[0] == name[0] && g_str_equal(known[i].name, name))
-            return known[i];
+#define STAT_INITIAL(key, text, flags) (text)[0],
+    static const char initials[] = {KNOWN_STATS(STAT_INITIAL) '\0'};
+    /* A GPU's plane has a stat type for every text that its events refer to. */
+    for (const char *at = initials; name[0] && (at = strchr(at, name[0])); at++) {
+        if (g_str_equal(known[at - initials].name, name))
+            return known[at - initials];
     }
     return (StatType){name, STAT_OTHER, 0, strlen(name)};
 }
@@ -100,10 +103,8 @@ double stat_number(Stat stat)
     }
 }
 
-void event_known_stats(const Trace *trace, const Plane *plane, const Event *event,
-                       KnownStats *stats)
+static inline void read_known_stats(StatCursor cursor, KnownStats *stats)
 {
-    StatCursor cursor = event_stats(trace, plane, event);
     stats->present = 0;
     Wire encoded;
     for (const StatType *type; (type = next_type(&cursor, &encoded));) {
@@ -112,6 +113,17 @@ void event_known_stats(const Trace *trace, const Plane *plane, const Event *even
             continue;
         stats->present |= (uint64_t)1 << type->key;
         stats->bits[type->key] = raw.bits;
-        stats->text[type->key] = resolve_text(plane, &raw);
+        stats->text[type->key] = resolve_text(cursor.plane, &raw);
     }
+}
+
+void event_known_stats(const Trace *trace, const Plane *plane, const Event *event,
+                       KnownStats *stats)
+{
+    read_known_stats(event_stats(trace, plane, event), stats);
+}
+
+void type_known_stats(const Plane *plane, const EventType *type, KnownStats *stats)
+{
+    read_known_stats(type_stats(plane, type), stats);
 }

@@ -4,8 +4,8 @@
 #include "merge/trace/trace.h"
 #include "proto/xspace.h"
 
-/* The stats that analyses read from many events: key, name, and the EventFlags that it gives.
- * The integers that layouts.h can read come first. */
+/* The stats that analyses read from many events or types: key, name, and the EventFlags that it
+ * gives. The integers that layouts.h can read come first. */
 /* clang-format off */
 #define KNOWN_STATS(X) \
     X(STAT_ASYNC, "_a", EVENT_ASYNC) \
@@ -20,12 +20,16 @@
     X(STAT_DEVICE_OFFSET_PS, "device_offset_ps", 0) \
     X(STAT_PROGRAM_ID, "program_id", 0) \
     X(STAT_ROOT, "_r", EVENT_MARKED) \
+    X(STAT_BYTES_ACCESSED, "bytes_accessed", 0) \
     X(STAT_CORE_TYPE, "core_type", 0) \
+    X(STAT_DEDUPLICATED_NAME, "deduplicated_name", 0) \
     X(STAT_DEVICE_ORDINAL, "device_ordinal", 0) \
     X(STAT_ELEMENT_ID, "element_id", 0) \
     X(STAT_EQUATION, "equation", 0) \
+    X(STAT_FLOPS, "flops", 0) \
     X(STAT_GRAPH_TYPE, "graph_type", 0) \
     X(STAT_GROUP_ID, "group_id", 0) \
+    X(STAT_HLO_CATEGORY, "hlo_category", 0) \
     X(STAT_HLO_MODULE, "hlo_module", 0) \
     X(STAT_HLO_OP, "hlo_op", EVENT_HLO_OP) \
     X(STAT_INSTANCE_KEY, "instance_key", EVENT_COLLECTIVE) \
@@ -33,6 +37,8 @@
     X(STAT_IS_FUNC, "is_func", 0) \
     X(STAT_KERNEL_DETAILS, "kernel_details", 0) \
     X(STAT_LEVEL_0, "level 0", 0) \
+    X(STAT_MEMORY_ACCESS_BREAKDOWN, "memory_access_breakdown", 0) \
+    X(STAT_MODEL_FLOPS, "model_flops", 0) \
     X(STAT_NAME, "name", 0) \
     X(STAT_PARENT_ID, "parent_id", 0) \
     X(STAT_QUEUE_ID, "queue_id", 0) \
@@ -40,6 +46,7 @@
     X(STAT_SHAPE, "shape", 0) \
     X(STAT_STEP_NAME, "step_name", EVENT_MARKED) \
     X(STAT_STEP_NUM, "step_num", EVENT_MARKED) \
+    X(STAT_SYMBOL_ID, "symbol_id", 0) \
     X(STAT_TF_FUNCTION_CALL, "tf_function_call", EVENT_MARKED) \
     X(STAT_TF_OP, "tf_op", 0) \
     X(STAT_TRACING_COUNT, "tracing_count", 0)
@@ -109,6 +116,8 @@ typedef struct {
 
 void event_known_stats(const Trace *trace, const Plane *plane, const Event *event,
                        KnownStats *stats);
+
+void type_known_stats(const Plane *plane, const EventType *type, KnownStats *stats);
 
 static inline bool stats_have(const KnownStats *stats, StatKey key)
 {

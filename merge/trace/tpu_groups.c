@@ -33,21 +33,6 @@ const Line *tpu_marker_line(const Plane *plane)
     return step_line(plane) ?: tpu_module_line(plane);
 }
 
-Span event_device_span(const Trace *trace, const Plane *plane, const Event *event)
-{
-    int64_t start_ps = -1, duration_ps = -1;
-    Wire stats = event_stats(trace, plane, event).rest;
-    for (Wire stat; xspace_next_stat(&stats, XEVENT_STAT, &stat);) {
-        const StatType *type = plane_stat_type(plane, xspace_stat_id(stat));
-        if (type && type->key == STAT_DEVICE_OFFSET_PS)
-            start_ps = xspace_stat_bits(stat, trace->bytes.end);
-        else if (type && type->key == STAT_DEVICE_DURATION_PS)
-            duration_ps = xspace_stat_bits(stat, trace->bytes.end);
-    }
-    return start_ps < 0 || duration_ps < 0 ? (Span){event->start_ps, event_end_ps(event)}
-                                           : (Span){start_ps, start_ps + duration_ps};
-}
-
 /* A step belongs where the first program inside it does. Returns whether any marker has a group. */
 static bool adopt_groups_of_programs(Trace *trace, const Plane *plane)
 {

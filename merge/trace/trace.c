@@ -204,7 +204,7 @@ Trace *trace_read(GBytes *contents, unsigned threads, GError **error)
 Trace *trace_open(const char *path, GError **error)
 {
     g_autoptr(GBytes) contents = file_map(path, error);
-    Trace *trace = contents ? trace_read(contents, g_get_num_processors(), error) : NULL;
+    Trace *trace = contents ? trace_read(contents, parallel_cores(), error) : NULL;
     if (contents && !trace)
         g_prefix_error(error, "%s: ", path);
     return trace;

@@ -178,5 +178,6 @@ static inline const char *event_name(const Trace *trace, const Event *event)
 }
 
 #define LINE_EACH(event, trace, line)                                                              \
-    for (Event *event = (trace)->events + (line)->first; event != (trace)->events + (line)->end;   \
-         event++)
+    for (Event *event = (trace)->events + (line)->first,                                           \
+               *event##_end = (trace)->events + (line)->end;                                       \
+         event != event##_end; event++)

@@ -127,6 +127,15 @@ def test_neither_argument_order_nor_threads_nor_summaries_change_a_byte(tmp_path
     assert contents(tmp_path / "summarized") == contents(tmp_path / "plain")
 
 
+@pytest.mark.parametrize("kind", ["tf-gpu", "jax-gpu", "tpu"])
+def test_threads_inside_one_trace_change_no_byte(tmp_path, kind):
+    (trace,) = Pod(kind, hosts=1, devices=4, steps=10, ops=1500, jitter=0.03).write(tmp_path)
+    assert trace.stat().st_size > 2 << 20, "too small to be given a second thread"
+    merge(tmp_path / "one", trace, "--threads", "1")
+    merge(tmp_path / "many", trace, "--threads", "7")
+    assert contents(tmp_path / "many") == contents(tmp_path / "one")
+
+
 @pytest.mark.parametrize("fault", ["stale", "damaged", "newer"])
 def test_a_bad_stored_summary_is_remade_from_its_trace(tmp_path, fault):
     source = RECORDED / "jax-3rank-slow1"

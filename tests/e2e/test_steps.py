@@ -140,3 +140,36 @@ def test_collectives_reach_their_steps_among_groups_that_the_recorder_made(resul
         events.append(("FunctionRun", at + 92, at + 94, {"group_id": group + 2}))
     steps = records(results_of(host_trace(*events)))
     assert [columns(step) for step in steps] == [{COLLECTIVES: 30, OTHER: 60}] * 4
+
+
+@pytest.mark.parametrize(
+    ("producers", "consumers", "linked"),
+    [(1, 1, True), (3, 100, True), (100, 3, True), (63, 64, True), (64, 64, False)],
+)
+def test_a_link_holds_unless_many_share_its_id_on_both_sides(
+    results_of, producers, consumers, linked
+):
+    link = xspace.Unsigned(2**63 + 5)
+    space = host_trace(
+        ("train", 0, 1000, {"_r": 1, "step_num": 7}),
+        ("work", 1, 101, {}),
+        *(("send", 200 + i, 200 + i, {"_pt": 3, "_p": link}) for i in range(producers)),
+    )
+    pool = space.plane("/host:CPU").line(2, "pool")
+    for i in range(consumers):
+        pool.add("task", (400 + i) * US, (401 + i) * US, _ct=3, _c=link)
+    pool.add("other kind", 600 * US, 700 * US, _ct=4, _c=link)
+    pool.add("next id", 700 * US, 800 * US, _ct=3, _c=xspace.Unsigned(link + 1))
+    (step,) = records(results_of(space))
+    assert columns(step)[HOST] == 100 + linked * consumers
+
+
+def test_one_name_in_two_programs_on_one_thread_is_two_ops(results_of):
+    runs = [(1, 10), (1, 10), (2, 7), (1, 10), (2, 7)]
+    events = [
+        ("fusion", 100 * i, 100 * i + us, {"hlo_op": "fusion", "program_id": program})
+        for i, (program, us) in enumerate(runs)
+    ]
+    ops = results_of(host_trace(*events))["op_stats"]["hostOpMetricsDb"]["metricsDb"]
+    times = {op["hloModuleId"]: int(op["timePs"]) for op in ops if op["name"] == "fusion"}
+    assert times == {"1": 30 * US, "2": 14 * US}

@@ -15,8 +15,20 @@ static void replay_memory(const HloModule *module, int64_t space)
         g_assert(view->heap_sizes[i] >= 0 && view->heap_sizes[i] <= view->peak_heap_mib);
 }
 
+static void describe_without_bodies(Wire bytes)
+{
+    g_autoptr(HloModule) module = hlo_module_read(bytes, HLO_WITHOUT_FUSED_BODIES, NULL);
+    HloOpFacts facts;
+    for (size_t i = 0; module && i < module->instructions.count; i++)
+        hlo_op_facts(module, module->instructions.at[i]->name, false, &facts);
+    int64_t peak_bytes;
+    if (module && hlo_memory_peak(module, &peak_bytes, NULL))
+        g_assert(peak_bytes >= 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    describe_without_bodies(wire_over(data, size));
     g_autoptr(GError) error = NULL;
     g_autoptr(HloModule) module = hlo_module_read(wire_over(data, size), HLO_WHOLE, &error);
     g_assert(!module != !error);
