@@ -1,6 +1,5 @@
 #include "cli/commands.h"
 #include "common/heap.h"
-#include "common/parallel.h"
 #include "common/text.h"
 #include "merge/results.h"
 
@@ -40,7 +39,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
         return EXIT_FAILED;
     g_autoptr(Arena) arena = arena_new();
     Verdict verdict = verdict_reach(pod, min_effect, arena);
-    if (!results_write(pod, &verdict, out, threads ? (unsigned)threads : parallel_cores(), error))
+    if (!results_write(pod, &verdict, out, threads, error))
         return EXIT_FAILED;
     results_print(pod, &verdict, stdout);
     return partial ? EXIT_PARTIAL : EXIT_COMPLETE;

@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <stdlib.h>
 
+#include "common/heap.h"
+
 #define VEC(type)                                                                                  \
     struct {                                                                                       \
         type *at;                                                                                  \
@@ -15,7 +17,7 @@
     do {                                                                                           \
         if (G_UNLIKELY((vec)->count == (vec)->capacity)) {                                         \
             (vec)->capacity = (vec)->capacity * 2 + 16;                                            \
-            (vec)->at = g_realloc_n((vec)->at, (vec)->capacity, sizeof *(vec)->at);                \
+            (vec)->at = heap_grow((vec)->at, (vec)->capacity, sizeof *(vec)->at);                  \
         }                                                                                          \
         (vec)->at[(vec)->count] = __VA_ARGS__;                                                     \
         (vec)->count++;                                                                            \

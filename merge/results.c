@@ -2,6 +2,7 @@
 #include "merge/results.h"
 
 #include "common/file.h"
+#include "common/parallel.h"
 #include "merge/report/report.h"
 #include "merge/tools/pod_viewer.h"
 #include "merge/tools/tf_data_bottleneck_analysis.h"
@@ -11,6 +12,7 @@ typedef struct Result Result;
 struct Result {
     const char *file_name;
     void (*save)(Result *result, const char *path, Arena *arena);
+    const char *directory;
     const Pod *pod;
     const Verdict *verdict;
     GError *error;
@@ -48,11 +50,11 @@ static void save_report(Result *result, const char *path, G_GNUC_UNUSED Arena *a
     report_save(path, result->pod, result->verdict, &result->error);
 }
 
-static void save(void *data, void *directory)
+static void save(void *results, size_t index)
 {
-    Result *result = data;
+    Result *result = (Result *)results + index;
     g_autoptr(Arena) arena = arena_new();
-    g_autofree char *path = g_build_filename(directory, result->file_name, NULL);
+    g_autofree char *path = g_build_filename(result->directory, result->file_name, NULL);
     result->save(result, path, arena);
 }
 
@@ -67,13 +69,13 @@ bool results_write(const Pod *pod, const Verdict *verdict, const char *directory
     if (!file_make_directory(directory, error))
         return false;
     size_t count = G_N_ELEMENTS(results);
-    GThreadPool *pool = g_thread_pool_new(save, (char *)directory, MIN(threads, count), TRUE, NULL);
     for (size_t i = 0; i < count; i++) {
+        results[i].directory = directory;
         results[i].pod = pod;
         results[i].verdict = verdict;
-        g_thread_pool_push(pool, &results[i], NULL);
     }
-    g_thread_pool_free(pool, FALSE, TRUE);
+    /* Much of a file's time is a wait for the disk, which needs no core. */
+    parallel_for(count, threads ?: count, save, results);
     bool saved = true;
     for (size_t i = 0; i < count; i++) {
         if (results[i].error) {

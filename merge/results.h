@@ -5,7 +5,8 @@
 
 #include "merge/verdict/verdict.h"
 
-/* Writes every result file into `directory`, which it makes. Each appears whole or not at all. */
+/* Writes every result file into `directory`, which it makes. Each appears whole or not at all.
+ * `threads` is 0 for one per file. */
 bool results_write(const Pod *pod, const Verdict *verdict, const char *directory, unsigned threads,
                    GError **error);
 

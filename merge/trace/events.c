@@ -90,16 +90,17 @@ static void read_line(Trace *trace, const Plane *plane, Line *shared, void *fail
         if (G_UNLIKELY(start_ps <= last_start_ps) && i != line.first)
             sorted &= start_ps == last_start_ps && duration_ps <= events[i - 1].duration_ps;
         last_start_ps = start_ps;
-        events[i] = (Event){
-            .start_ps = start_ps,
-            .duration_ps = duration_ps,
-            .offset = raw.length - file,
-            .type = type,
-            .after = i + 1,
-            .group = GROUP_NONE,
-            .flags =
-                wire_done(&raw.stats) ? 0 : read_stats(trace, &layouts, &line, raw.stats, i, type),
-        };
+        /* The first and the last field come before the bit fields. Setting those reads them, and
+         * a fresh page that is read before it is written faults twice. */
+        events[i].start_ps = start_ps;
+        events[i].after = i + 1;
+        uint8_t flags =
+            wire_done(&raw.stats) ? 0 : read_stats(trace, &layouts, &line, raw.stats, i, type);
+        events[i].duration_ps = duration_ps;
+        events[i].offset = raw.length - file;
+        events[i].type = type;
+        events[i].group = GROUP_NONE;
+        events[i].flags = flags;
     }
     if (i < line.end)
         g_atomic_int_set((int *)failed, true);
