@@ -23,7 +23,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     /* First, because it streams the file into the cache faster than the loader would. */
     uint64_t checksum = file_checksum(trace);
     g_autoptr(Arena) arena = arena_new();
-    Podprof__Summary *summary = summarize(arena, trace, parallel_cores(), error);
+    Podprof__Summary *summary = summarize(arena, trace, NULL, parallel_cores(), error);
     if (!summary) {
         g_prefix_error(error, "%s: ", argv[1]);
         return EXIT_FAILED;

@@ -39,3 +39,14 @@ uint64_t hlo_proto_fingerprint(Wire proto)
             hash = hash_instruction(hash, instruction);
     return hash;
 }
+
+bool hlo_protos_equal_but_for_schedule(Wire a, Wire b)
+{
+    if (wire_size(a) != wire_size(b))
+        return false;
+    Wire module = field_bytes(a, PROTO_MODULE), schedule = {a.end, a.end};
+    field_next(&module, MODULE_SCHEDULE, &schedule);
+    size_t before = schedule.at - a.at, after = a.end - schedule.end;
+    return (!before || memcmp(a.at, b.at, before) == 0) &&
+           (!after || memcmp(a.end - after, b.end - after, after) == 0);
+}

@@ -71,7 +71,9 @@ typedef struct {
     HloDepth depth;
     Index by_id, by_name; /* a name is known by its hash of 128 bits */
     Wires payloads, file_names, file_locations, stack_frames;
-    struct HloCost *costs; /* cost.c fills this on first use */
+    /* By serial. cost.c and op_facts.c fill these on first use. */
+    struct HloCost *costs;
+    struct HloOpFacts **described;
 } HloModule;
 
 /* The module borrows `bytes`. */

@@ -33,8 +33,7 @@ static const char *category_of(Arena *arena, const HloInstruction *op)
     return hlo_is_elementwise(op) || hlo_is(op, "constant") ? "non-fusion elementwise" : op->opcode;
 }
 
-static HloOpFacts describe(HloModule *module, const HloInstruction *instruction,
-                           const HloCost *cost)
+static HloOpFacts *describe(HloModule *module, const HloInstruction *instruction)
 {
     Arena *arena = module->arena;
     const char *name = field_text(arena, instruction->metadata, METADATA_OP_NAME);
@@ -42,29 +41,31 @@ static HloOpFacts describe(HloModule *module, const HloInstruction *instruction,
     g_autoptr(GString) expression = g_string_sized_new(USUAL_EXPRESSION_BYTES);
     hlo_print_instruction(expression, module, instruction, HLO_TEXT_EXPRESSION);
 
-    return (HloOpFacts){
+    HloOpFacts *facts = arena_array(arena, HloOpFacts, 1);
+    *facts = (HloOpFacts){
         .category = category_of(arena, instruction),
         .provenance = *name || *type ? arena_join(arena, name, ":", type) : "",
         .deduplicated_name = field_text(arena, instruction->metadata, METADATA_DEDUPLICATED_NAME),
         .expression = arena_strdup(arena, expression->str),
-        .cost_known = cost->known,
-        .flops = cost->flops,
-        .bf16_flops = cost->bf16_flops,
-        .bytes_read = cost->bytes_read,
-        .bytes_written = cost->bytes_written,
     };
+    return facts;
 }
 
-HloOpFacts hlo_instruction_facts(HloModule *module, const HloInstruction *instruction)
+HloOpFacts hlo_op_facts(HloModule *module, const HloInstruction *instruction, bool with_cost)
 {
-    return describe(module, instruction, hlo_cost(module, instruction));
-}
-
-bool hlo_op_facts(HloModule *module, const char *op_name, bool with_cost, HloOpFacts *facts)
-{
-    const HloInstruction *instruction = hlo_find(module, op_name);
-    if (instruction)
-        *facts = describe(module, instruction,
-                          with_cost ? hlo_cost(module, instruction) : &(HloCost){0});
-    return instruction;
+    if (!module->described)
+        module->described = arena_array(module->arena, HloOpFacts *, module->instructions.count);
+    HloOpFacts **described = &module->described[instruction->serial];
+    if (!*described)
+        *described = describe(module, instruction);
+    HloOpFacts facts = **described;
+    if (with_cost) {
+        const HloCost *cost = hlo_cost(module, instruction);
+        facts.cost_known = cost->known;
+        facts.flops = cost->flops;
+        facts.bf16_flops = cost->bf16_flops;
+        facts.bytes_read = cost->bytes_read;
+        facts.bytes_written = cost->bytes_written;
+    }
+    return facts;
 }

@@ -4,7 +4,7 @@
 #include "merge/hlo/module.h"
 
 /* Texts belong to the module, and are empty if unknown. */
-typedef struct {
+typedef struct HloOpFacts {
     const char *category;          /* "loop fusion", "all-reduce" */
     const char *provenance;        /* the framework's op, as NAME:TYPE */
     const char *deduplicated_name; /* common to ops that were compiled to the same code */
@@ -14,6 +14,4 @@ typedef struct {
     double flops, bf16_flops, bytes_read, bytes_written;
 } HloOpFacts;
 
-/* False if the module has no instruction of that name. */
-bool hlo_op_facts(HloModule *module, const char *op_name, bool with_cost, HloOpFacts *facts);
-HloOpFacts hlo_instruction_facts(HloModule *module, const HloInstruction *instruction);
+HloOpFacts hlo_op_facts(HloModule *module, const HloInstruction *instruction, bool with_cost);

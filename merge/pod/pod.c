@@ -1,6 +1,7 @@
 /* Threads make or read the summaries; the caller's thread folds them in, in the order of their
  * names, so that results do not depend on the number of threads. */
 #include "common/file.h"
+#include "common/heap.h"
 #include "common/parallel.h"
 #include "merge/pod/stages.h"
 #include "merge/summary/summary.h"
@@ -10,6 +11,7 @@ enum { TASKS_AHEAD_PER_THREAD = 4 };
 
 typedef struct {
     const Input *input;
+    ProgramShelf *shelf;
     unsigned threads; /* its own share, when there are fewer traces than threads */
     Arena *arena;
     Podprof__Summary *summary;
@@ -27,9 +29,10 @@ static Podprof__Summary *read_stored(Arena *arena, const char *path, GError **er
 }
 
 /* A stored summary that is stale or damaged is no loss while the trace is here. */
-static Podprof__Summary *obtain_summary(Arena *arena, const Input *input, unsigned threads,
-                                        GError **error)
+static Podprof__Summary *obtain_summary(const Task *task, GError **error)
 {
+    Arena *arena = task->arena;
+    const Input *input = task->input;
     if (!input->trace_path)
         return read_stored(arena, input->summary_path, error);
     g_autoptr(GBytes) trace = file_map(input->trace_path, error);
@@ -40,7 +43,7 @@ static Podprof__Summary *obtain_summary(Arena *arena, const Input *input, unsign
     uint64_t checksum = summary || input->record ? file_checksum(trace) : 0;
     if (summary && summary->trace_checksum == checksum)
         return summary;
-    summary = summarize(arena, trace, threads, error);
+    summary = summarize(arena, trace, task->shelf, task->threads, error);
     if (summary)
         summary->trace_checksum = checksum;
     else
@@ -51,8 +54,9 @@ static Podprof__Summary *obtain_summary(Arena *arena, const Input *input, unsign
 static void run_task(void *data, void *finished)
 {
     Task *task = data;
+    heap_prepare_thread();
     task->arena = arena_new();
-    task->summary = obtain_summary(task->arena, task->input, task->threads, &task->error);
+    task->summary = obtain_summary(task, &task->error);
     g_async_queue_push(finished, task);
 }
 
@@ -60,12 +64,13 @@ static void fold_all(Pod *pod, unsigned threads)
 {
     size_t count = pod->inputs->items.count, started = 0;
     g_autofree Task *tasks = g_new0(Task, count);
+    g_autoptr(ProgramShelf) shelf = program_shelf_new();
     g_autoptr(GAsyncQueue) finished = g_async_queue_new();
     GThreadPool *pool = g_thread_pool_new(run_task, finished, MIN(threads, count), TRUE, NULL);
     for (size_t i = 0; i < count; i++) {
         for (; started < MIN(count, i + threads * TASKS_AHEAD_PER_THREAD); started++) {
-            tasks[started].input = &pod->inputs->items.at[started];
-            tasks[started].threads = MAX(threads / count, 1);
+            tasks[started] =
+                (Task){&pod->inputs->items.at[started], shelf, MAX(threads / count, 1)};
             g_thread_pool_push(pool, &tasks[started], NULL);
         }
         Task *task = &tasks[i];

@@ -1,40 +1,31 @@
 #include "merge/summary/programs.h"
 
 #include "common/parallel.h"
-#include "merge/hlo/memory.h"
 #include "merge/hlo/op_facts.h"
 #include "proto/message.h"
 
 enum { SPACE_HBM = 1 };
 
-typedef struct {
-    HloModule *module; /* NULL if it is damaged */
-    int64_t peak_bytes;
-    GError *error;
-} Program;
-
 struct Programs {
     const Trace *trace;
+    ProgramShelf *shelf;
     HloDepth depth;
-    Program *items; /* as in trace->modules */
+    Program **items; /* as in trace->modules */
     Index by_id;
 };
 
 static void read_program(void *context, size_t position)
 {
     Programs *programs = context;
-    Program *program = &programs->items[position];
-    program->module = hlo_module_read(programs->trace->modules.at[position].proto, programs->depth,
-                                      &program->error);
-    if (program->module && wire_size(program->module->buffer_assignment))
-        hlo_memory_peak(program->module, &program->peak_bytes, &program->error);
+    programs->items[position] = program_obtain(
+        programs->shelf, programs->trace, &programs->trace->modules.at[position], programs->depth);
 }
 
-Programs *programs_read(const Trace *trace, bool with_costs)
+Programs *programs_read(const Trace *trace, ProgramShelf *shelf, bool with_costs)
 {
     Programs *programs = g_new(Programs, 1);
-    *programs = (Programs){trace, with_costs ? HLO_WHOLE : HLO_WITHOUT_FUSED_BODIES,
-                           g_new0(Program, trace->modules.count)};
+    *programs = (Programs){trace, shelf, with_costs ? HLO_WHOLE : HLO_WITHOUT_FUSED_BODIES,
+                           g_new0(Program *, trace->modules.count)};
     for (size_t i = 0; i < trace->modules.count; i++)
         index_add(&programs->by_id, trace->modules.at[i].program_id, 0, i);
     parallel_for(trace->modules.count, trace->threads, read_program, programs);
@@ -45,25 +36,25 @@ void programs_free(Programs *programs)
 {
     if (!programs)
         return;
-    for (size_t i = 0; i < programs->trace->modules.count; i++) {
-        hlo_module_free(programs->items[i].module);
-        g_clear_error(&programs->items[i].error);
-    }
+    for (size_t i = 0; i < programs->trace->modules.count; i++)
+        program_release(programs->items[i]);
     g_free(programs->items);
     index_clear(&programs->by_id);
     g_free(programs);
 }
 
-static HloModule *find_module(Programs *programs, uint64_t program_id)
+/* NULL unless it could be read. */
+static Program *find_program(Programs *programs, uint64_t program_id)
 {
     uint32_t position = index_find(&programs->by_id, program_id, 0);
-    return position == INDEX_NONE ? NULL : programs->items[position].module;
+    return position != INDEX_NONE && programs->items[position]->module ? programs->items[position]
+                                                                       : NULL;
 }
 
 const char *programs_opcode(Programs *programs, uint64_t program_id, const char *op_name)
 {
-    const HloModule *module = find_module(programs, program_id);
-    const HloInstruction *op = module ? hlo_find(module, op_name) : NULL;
+    const Program *program = find_program(programs, program_id);
+    const HloInstruction *op = program ? hlo_find(program->module, op_name) : NULL;
     /* Only async-start is sure to name what it wraps; the later stages lead back to it. */
     while (op && g_str_has_prefix(op->opcode, "async-") &&
            (op->callees.count || op->operands.count))
@@ -94,10 +85,13 @@ static void add_traffic(Arena *arena, Xprof__OpMetrics *op,
 void programs_describe_op(Programs *programs, Arena *arena, Xprof__OpMetrics *op,
                           uint64_t executions)
 {
-    HloModule *module = find_module(programs, op->hlo_module_id);
-    HloOpFacts facts;
-    if (!module || !hlo_op_facts(module, op->name, executions > 0, &facts))
+    Program *program = find_program(programs, op->hlo_module_id);
+    const HloInstruction *instruction = program ? hlo_find(program->module, op->name) : NULL;
+    if (!instruction)
         return;
+    g_mutex_lock(&program->lock);
+    HloOpFacts facts = hlo_op_facts(program->module, instruction, executions > 0);
+    g_mutex_unlock(&program->lock);
     op->category = valid_copy(arena, facts.category);
     op->provenance = valid_copy(arena, facts.provenance);
     op->deduplicated_name = valid_copy(arena, facts.deduplicated_name);
@@ -117,13 +111,13 @@ void programs_summarize(Programs *programs, Arena *arena, Podprof__Summary *summ
 {
     for (size_t i = 0; i < programs->trace->modules.count; i++) {
         const TraceModule *recorded = &programs->trace->modules.at[i];
-        const HloModule *module = programs->items[i].module;
-        const GError *error = programs->items[i].error;
+        const HloModule *module = programs->items[i]->module;
+        const GError *error = programs->items[i]->error;
         if (module) {
             Podprof__Module *entry = MESSAGE_ADD(arena, summary, modules, podprof__module);
             entry->program_id = recorded->program_id;
             entry->name = valid_copy(arena, module->name);
-            entry->peak_memory_bytes = programs->items[i].peak_bytes;
+            entry->peak_memory_bytes = programs->items[i]->peak_bytes;
         }
         if (error) {
             g_autofree char *warning = g_strdup_printf(

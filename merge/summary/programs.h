@@ -1,14 +1,15 @@
 /* What a summary takes from the HLO modules inside a trace. One that cannot be read is treated
- * as absent, with a warning in the summary. Only one thread may use the result at a time. */
+ * as absent, with a warning in the summary. */
 #pragma once
 
-#include "merge/trace/trace.h"
+#include "merge/summary/program_shelf.h"
 #include "proto/summary.pb-c.h"
 
 typedef struct Programs Programs;
 
-/* Borrows `trace`. Ops can be described with their costs only if that is asked for here. */
-Programs *programs_read(const Trace *trace, bool with_costs);
+/* Borrows `trace`. `shelf` may be NULL. Ops can be described with their costs only if that is asked
+ * for here. */
+Programs *programs_read(const Trace *trace, ProgramShelf *shelf, bool with_costs);
 void programs_free(Programs *programs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Programs, programs_free)
 

@@ -78,8 +78,9 @@ static void group_or_read_programs(void *context, size_t index)
     if (index == 0)
         summarizer->grouping = trace_group(summarizer->trace);
     else
-        summarizer->programs = programs_read(summarizer->trace, summarizer->profile->hardware ==
-                                                                    XPROF__HARDWARE_TYPE__GPU);
+        summarizer->programs =
+            programs_read(summarizer->trace, summarizer->shelf,
+                          summarizer->profile->hardware == XPROF__HARDWARE_TYPE__GPU);
 }
 
 static void list_device_work(void *context, size_t index)
@@ -148,7 +149,8 @@ static void summarizer_clear(Summarizer *summarizer)
     grouping_free(summarizer->grouping);
 }
 
-Podprof__Summary *summarize(Arena *arena, GBytes *trace_contents, unsigned threads, GError **error)
+Podprof__Summary *summarize(Arena *arena, GBytes *trace_contents, ProgramShelf *shelf,
+                            unsigned threads, GError **error)
 {
     g_autoptr(Trace) trace = trace_read(trace_contents, threads, error);
     if (!trace)
@@ -157,6 +159,7 @@ Podprof__Summary *summarize(Arena *arena, GBytes *trace_contents, unsigned threa
     Podprof__Summary *summary = MESSAGE_NEW(arena, podprof__summary);
     summary->profile = MESSAGE_NEW(arena, podprof__profile);
     Summarizer summarizer = {.trace = trace,
+                             .shelf = shelf,
                              .arena = arena,
                              .summary = summary,
                              .profile = summary->profile,

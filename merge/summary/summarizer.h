@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     Trace *trace;
     Grouping *grouping;
+    ProgramShelf *shelf;
     Programs *programs;
     Arena *arena;
     Podprof__Summary *summary;

@@ -3,6 +3,7 @@
 
 #include "common/arena.h"
 #include "common/error.h"
+#include "merge/summary/program_shelf.h"
 #include "proto/summary.pb-c.h"
 
 /* Raise it whenever the same trace would give a summary with another meaning. */
@@ -10,8 +11,10 @@ enum { SUMMARY_FORMAT = 1 };
 
 /* The errors here give the cause but not the file's name. */
 
-/* Leaves trace_checksum 0: it takes a pass over the file, and only a stored summary needs it. */
-Podprof__Summary *summarize(Arena *arena, GBytes *trace_contents, unsigned threads, GError **error);
+/* Leaves trace_checksum 0: it takes a pass over the file, and only a stored summary needs it.
+ * `shelf` may be NULL, and changes nothing in the result. */
+Podprof__Summary *summarize(Arena *arena, GBytes *trace_contents, ProgramShelf *shelf,
+                            unsigned threads, GError **error);
 
 /* Whether its indices and lengths can be trusted. Summaries from this header's functions can. */
 bool summary_check(const Podprof__Summary *summary, GError **error);

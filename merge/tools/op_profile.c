@@ -79,7 +79,7 @@ static void add_fused(Expander *expander, OpNode *parent, HloModule *module,
         const HloInstruction *instruction = body->instructions.at[i];
         if (hlo_is(instruction, "parameter") || hlo_is(instruction, "tuple"))
             continue;
-        HloOpFacts facts = hlo_instruction_facts(module, instruction);
+        HloOpFacts facts = hlo_op_facts(module, instruction, true);
         OpNode *node = MESSAGE_NEW(expander->arena, xprof__op_profile__node);
         node->name = (char *)instruction->name;
         node->xla = MESSAGE_NEW(expander->arena, xprof__op_profile__instruction);

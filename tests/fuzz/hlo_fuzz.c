@@ -18,9 +18,8 @@ static void replay_memory(const HloModule *module, int64_t space)
 static void describe_without_bodies(Wire bytes)
 {
     g_autoptr(HloModule) module = hlo_module_read(bytes, HLO_WITHOUT_FUSED_BODIES, NULL);
-    HloOpFacts facts;
     for (size_t i = 0; module && i < module->instructions.count; i++)
-        hlo_op_facts(module, module->instructions.at[i]->name, false, &facts);
+        hlo_op_facts(module, module->instructions.at[i], false);
     int64_t peak_bytes;
     if (module && hlo_memory_peak(module, &peak_bytes, NULL))
         g_assert(peak_bytes >= 0);
@@ -38,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     replay_memory(module, HLO_MAIN_MEMORY);
     replay_memory(module, HLO_MAIN_MEMORY + 1);
     for (size_t i = 0; i < module->instructions.count; i++)
-        g_assert(hlo_instruction_facts(module, module->instructions.at[i]).flops >= 0);
+        g_assert(hlo_op_facts(module, module->instructions.at[i], true).flops >= 0);
 
     FILE *sink = fopen("/dev/null", "w");
     hlo_write_module(sink, module, HLO_TEXT_LONG);
