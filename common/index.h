@@ -22,11 +22,24 @@ void index_reserve(Index *index, size_t count);
 void index_clear(Index *index);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Index, index_clear)
 
-static inline IndexSlot *index_slot(const Index *index, uint64_t a, uint64_t b)
+static inline size_t index_hash(uint64_t a, uint64_t b)
 {
     uint64_t hash = (a ^ b * 0xc2b2ae3d27d4eb4f) * 0x9e3779b97f4a7c15;
-    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
-    for (size_t i = hash >> 32;; i++) {
+    return (hash ^ hash >> 32) * 0x9e3779b97f4a7c15 >> 32;
+}
+
+/* For a key that will be looked up soon, in an index that may not fit in the cache. GCC drops
+ * a call that only prefetches, so this and any such caller must be inlined. */
+static inline __attribute__((always_inline)) void index_prefetch(const Index *index, uint64_t a,
+                                                                 uint64_t b)
+{
+    if (index->count)
+        __builtin_prefetch(&index->slots[index_hash(a, b) & (index->capacity - 1)]);
+}
+
+static inline IndexSlot *index_slot(const Index *index, uint64_t a, uint64_t b)
+{
+    for (size_t i = index_hash(a, b);; i++) {
         IndexSlot *slot = &index->slots[i & (index->capacity - 1)];
         if (!slot->position_plus_one || (slot->a == a && slot->b == b))
             return slot;

@@ -91,6 +91,7 @@ static inline __attribute__((always_inline)) void count_host_line(const Tally *t
     StepCursor cursor = {.until_ps = INT64_MIN};
     for (uint32_t i = line->first, end = line->end; i < end;) {
         const Event *event = &events[i++];
+        EVENTS_PREFETCH_AFTER(event);
         TypeTally *type = tally_of(tally, event->type);
         if (type->treatment == TREAT_AS_NOTHING && !(event->flags & EVENT_COLLECTIVE))
             continue;

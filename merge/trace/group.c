@@ -13,6 +13,7 @@ static inline __attribute__((always_inline)) void walk(Grouping *grouping, uint3
         uint32_t top = grouping->pending.at[--grouping->pending.count];
         for (uint32_t i = top; i < events[top].after;) {
             Event *event = &events[i];
+            EVENTS_PREFETCH_AFTER(event);
             /* A pool thread may run another step's executor; only its own link says whose. */
             bool foreign = (event->flags & EVENT_ASYNC) ||
                            (event_info(grouping, event)->role == ROLE_EXECUTOR &&
@@ -22,8 +23,11 @@ static inline __attribute__((always_inline)) void walk(Grouping *grouping, uint3
                 i = event->after;
                 continue;
             }
-            LINKS_EACH(link, &grouping->links, grouping->first_link[i])
+            LINKS_EACH(link, &grouping->links, grouping->first_link[i]) {
+                __builtin_prefetch(&events[link->event]);
+                __builtin_prefetch(&grouping->first_link[link->event]);
                 VEC_PUSH(&grouping->pending, link->event);
+            }
             i++;
         }
     }

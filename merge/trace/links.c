@@ -70,6 +70,7 @@ static void add_producers(Linker *linker, const LinkEnds *ends)
 {
     ProducerCursor cursor = PRODUCER_CURSOR_START;
     VEC_EACH(end, ends) {
+        producers_look_ahead(&linker->table, ends, end);
         uint32_t *known = producers_add(&linker->table, &cursor, end);
         /* Where the recorder did not name the link, the last producer wins. */
         if (!*known || end->kind >= LINK_CORRELATION) {
@@ -95,8 +96,10 @@ static void find_producers(G_GNUC_UNUSED Trace *trace, G_GNUC_UNUSED const Plane
     ProducerCursor cursor = PRODUCER_CURSOR_START;
     if (line_is_derived(line))
         line->consumers.count = 0;
-    VEC_EACH(end, &line->consumers)
+    VEC_EACH(end, &line->consumers) {
+        producers_look_ahead(table, &line->consumers, end);
         end->id = producers_find(table, &cursor, end);
+    }
 }
 
 static void count_consumers(Linker *linker, const LinkEnds *found)

@@ -21,6 +21,7 @@ static void nest_line(Trace *trace, G_GNUC_UNUSED const Plane *plane, Line *line
     uint32_t open = INDEX_NONE, roles = 0;
     int64_t open_end_ps = INT64_MAX;
     for (uint32_t i = line->first; i < line->end; i++) {
+        EVENTS_PREFETCH_AFTER(&events[i]);
         Role role = event_info(grouping, &events[i])->role;
         roles |= ROLE_BIT(role);
         if (role == ROLE_REGION_START)

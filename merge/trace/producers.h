@@ -24,9 +24,23 @@ typedef struct {
 
 #define PRODUCER_CURSOR_START ((ProducerCursor){.kind = UINT32_MAX})
 
+static inline uint64_t producer_block_id(const LinkEnd *end)
+{
+    return end->id - end->id % PRODUCER_BLOCK_IDS;
+}
+
+/* A long trace's table is far larger than the cache, so the lookups of later ends begin early. */
+static inline __attribute__((always_inline)) void
+producers_look_ahead(const Producers *table, const LinkEnds *ends, const LinkEnd *end)
+{
+    enum { AHEAD = 48 };
+    if (ends->at + ends->count - end > AHEAD)
+        index_prefetch(&table->positions, producer_block_id(&end[AHEAD]), end[AHEAD].kind);
+}
+
 static inline bool producer_cursor_moves(ProducerCursor *cursor, const LinkEnd *end)
 {
-    uint64_t first_id = end->id - end->id % PRODUCER_BLOCK_IDS;
+    uint64_t first_id = producer_block_id(end);
     bool moves = first_id != cursor->first_id || end->kind != cursor->kind;
     cursor->first_id = first_id;
     cursor->kind = end->kind;

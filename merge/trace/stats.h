@@ -79,8 +79,7 @@ static inline Wire event_stat_bytes(const Trace *trace, const Event *event)
     uint64_t size = 0, unused;
     wire_varint(&body, &size);
     body.end = body.at + size;
-    for (uint8_t tag = WIRE_TAG(1, VARINT); tag <= WIRE_TAG(3, VARINT);
-         tag += WIRE_TAG(1, VARINT)) {
+    for (int tag = WIRE_TAG(1, VARINT); tag <= WIRE_TAG(3, VARINT); tag += WIRE_TAG(1, VARINT)) {
         if (wire_size(body) <= sizeof(uint64_t) || *body.at != tag)
             continue;
         const uint8_t *next = wire_short_varint(body.at + 1, &unused);

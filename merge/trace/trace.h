@@ -177,7 +177,11 @@ static inline const char *event_name(const Trace *trace, const Event *event)
     return trace->types.at[event->type].name;
 }
 
+/* A long trace's events come from memory, and a pass with many branches outruns the processor's
+ * own prefetching. Reaching past the array is harmless. */
+#define EVENTS_PREFETCH_AFTER(event) __builtin_prefetch((const char *)(event) + 2048)
+
 #define LINE_EACH(event, trace, line)                                                              \
     for (Event *event = (trace)->events + (line)->first,                                           \
                *event##_end = (trace)->events + (line)->end;                                       \
-         event != event##_end; event++)
+         event != event##_end; EVENTS_PREFETCH_AFTER(event), event++)

@@ -139,7 +139,7 @@ def against_floor(report, scratch):
     columns = "Input", "Events", "Floor", "`summarize`", "Times the floor", "Target"
     report.table("Against the floor, on one core", *columns)
     cases = [(kind, inputs.originals(kind)[0], 15) for kind in inputs.KINDS]
-    cases += [("tensorflow", inputs.long_trace("tensorflow", n), 3) for n in (TO_100_MB, TO_1_GB)]
+    cases += [("tensorflow", inputs.long_trace("tensorflow", n), 7) for n in (TO_100_MB, TO_1_GB)]
     for kind, trace, rounds in cases:
         events = int(subprocess.check_output([FLOOR, trace]).split()[0])
         os.sched_setaffinity(0, CORES[-1:])
