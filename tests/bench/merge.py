@@ -136,18 +136,34 @@ def on_100_mb(peer, report, scratch):
 
 
 def against_floor(report, scratch):
-    columns = "Input", "Events", "Floor", "`summarize`", "Times the floor", "Target"
+    columns = (
+        "Input",
+        "Events",
+        "Floor",
+        "`summarize`",
+        "In the kernel",
+        "Times the floor",
+        "Target",
+    )
     report.table("Against the floor, on one core", *columns)
     cases = [(kind, inputs.originals(kind)[0], 15) for kind in inputs.KINDS]
     cases += [("tensorflow", inputs.long_trace("tensorflow", n), 7) for n in (TO_100_MB, TO_1_GB)]
     for kind, trace, rounds in cases:
         events = int(subprocess.check_output([FLOOR, trace]).split()[0])
         os.sched_setaffinity(0, CORES[-1:])
-        floor, ours = map(walls, in_turns(rounds, (FLOOR, trace), summarize(trace, scratch)))
+        floor_costs, costs = in_turns(rounds, (FLOOR, trace), summarize(trace, scratch))
         os.sched_setaffinity(0, CORES)
+        floor, ours = walls(floor_costs), walls(costs)
+        in_kernel = sum(cost.kernel for cost in costs) / sum(cpus(costs))
         rates = [f"{size_of([trace]) / MB / statistics.median(t):,.0f} MB/s" for t in (floor, ours)]
         times = ratios(ours, floor)
-        cells = describe(kind, [trace]), f"{events:,}", *rates, spread(times, "×")
+        cells = (
+            describe(kind, [trace]),
+            f"{events:,}",
+            *rates,
+            f"{in_kernel:.0%}",
+            spread(times, "×"),
+        )
         report.row(*cells, report.at_most(times, 4, "×"))
 
 

@@ -59,6 +59,7 @@ def server(environment, script):
 class Cost(NamedTuple):
     wall: float
     cpu: float
+    kernel: float  # a part of `cpu`
 
 
 def timed(*command):
@@ -69,7 +70,7 @@ def timed(*command):
     wall = time.perf_counter() - start
     process.returncode = os.waitstatus_to_exitcode(status)
     assert process.returncode == 0, f"{command[:3]} ended with {process.returncode}"
-    return Cost(wall, usage.ru_utime + usage.ru_stime)
+    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_stime)
 
 
 def peak_memory(*command):
