@@ -2,7 +2,6 @@
 
 #include <glib.h>
 #include <malloc.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -18,23 +17,12 @@ static void *advise_huge_pages(char *memory, size_t bytes, size_t least_bytes)
     return memory;
 }
 
-static bool prepared;
-
 void heap_prepare_for_traces(void)
 {
     mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
     mallopt(M_TRIM_THRESHOLD, 2 * KEPT_BYTES);
-    prepared = true;
-    heap_prepare_thread();
-}
-
-void heap_prepare_thread(void)
-{
-    static _Thread_local bool advised;
     /* The advice outlasts the block, and later blocks are cut from its place. */
-    if (prepared && !advised)
-        g_free(heap_array(KEPT_BYTES - HUGE_PAGE_BYTES, 1));
-    advised = true;
+    g_free(heap_array(KEPT_BYTES - HUGE_PAGE_BYTES, 1));
 }
 
 void *heap_array(size_t count, size_t item_size)

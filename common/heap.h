@@ -5,8 +5,6 @@
 
 /* For a process that analyses traces: malloc keeps what is freed, and starts on huge pages. */
 void heap_prepare_for_traces(void);
-/* Each thread has a heap of its own. This extends the above, if it was called, to the caller's. */
-void heap_prepare_thread(void);
 
 /* An uninitialised array, on huge pages if it is large. Free it with g_free(). */
 void *heap_array(size_t count, size_t item_size);

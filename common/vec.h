@@ -28,6 +28,9 @@
 
 #define VEC_LAST(vec) ((vec)->at[(vec)->count - 1])
 #define VEC_SORT(vec, compare) SORT((vec)->at, (vec)->count, compare)
+/* Gives back the room for more. */
+#define VEC_FIT(vec)                                                                               \
+    ((vec)->at = g_realloc_n((vec)->at, (vec)->capacity = (vec)->count, sizeof *(vec)->at))
 #define VEC_FREE(vec) (g_free((vec)->at), (vec)->at = NULL, (vec)->count = (vec)->capacity = 0)
 
 #define SORT(items, count, compare) sort_items(items, count, sizeof *(items), compare)

@@ -1,7 +1,6 @@
 /* Threads make or read the summaries; the caller's thread folds them in, in the order of their
  * names, so that results do not depend on the number of threads. */
 #include "common/file.h"
-#include "common/heap.h"
 #include "common/parallel.h"
 #include "merge/pod/stages.h"
 #include "merge/summary/summary.h"
@@ -54,7 +53,6 @@ static Podprof__Summary *obtain_summary(const Task *task, GError **error)
 static void run_task(void *data, void *finished)
 {
     Task *task = data;
-    heap_prepare_thread();
     task->arena = arena_new();
     task->summary = obtain_summary(task, &task->error);
     g_async_queue_push(finished, task);

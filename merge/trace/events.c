@@ -106,6 +106,8 @@ static void read_line(Trace *trace, const Plane *plane, Line *shared, void *fail
         g_atomic_int_set((int *)failed, true);
     else if (!sorted)
         sort_line(trace, &layouts, &line);
+    VEC_FIT(&line.producers);
+    VEC_FIT(&line.consumers);
     *shared = line;
 }
 
