@@ -4,11 +4,13 @@ import argparse
 import concurrent.futures
 import filecmp
 import json
+import mmap
 import os
 import pathlib
 import statistics
 import subprocess
 import tempfile
+import time
 from functools import partial
 from typing import NamedTuple
 
@@ -22,6 +24,7 @@ from podprof import BINARY
 FLOOR = BINARY.with_name("bench_floor")
 CORES = sorted(os.sched_getaffinity(0))
 TO_100_MB, TO_1_GB = 11, 110  # times the length of an original
+GB, HUGE_PAGE = 10**9, 2 << 20
 
 
 class Peer(NamedTuple):
@@ -188,6 +191,43 @@ def more_events(report, scratch):
     tenfold(report, scratch, "Ten times the events", [*cases, ("tensorflow", *longest)])
 
 
+def touch_memory(size):
+    """The seconds that it takes to write to so many fresh bytes."""
+    start = time.perf_counter()
+    with mmap.mmap(-1, size, mmap.MAP_PRIVATE) as pages:
+        pages.madvise(mmap.MADV_HUGEPAGE)
+        for offset in range(0, size, HUGE_PAGE):
+            pages[offset] = 1
+    return time.perf_counter() - start
+
+
+def fresh_memory(report, scratch):
+    """A hypervisor may take back a guest's free memory, and be slow to hand it out again."""
+    columns = "Memory", "Touching 2 GB", "Times the floor", "CPU over that of 100 MB"
+    report.table("The 1 GB trace, by the state of the machine's free memory", *columns)
+    small, large = (inputs.long_trace("tensorflow", times) for times in (TO_100_MB, TO_1_GB))
+    warm([small, large])
+    states = {
+        "Free for 10 s": partial(time.sleep, 10),
+        "Just freed": partial(touch_memory, 4 * GB),
+    }
+    for state, prepare in states.items():
+
+        def cost(command, prepare=prepare):
+            prepare()
+            return timed(*command)
+
+        touches, floors, growths = [], [], []
+        for _ in range(5):
+            prepare()
+            touches.append(touch_memory(2 * GB))
+            os.sched_setaffinity(0, CORES[-1:])
+            floors.append(cost(summarize(large, scratch)).wall / timed(FLOOR, large).wall)
+            os.sched_setaffinity(0, CORES)
+            growths.append(cost(merge([large], scratch)).cpu / cost(merge([small], scratch)).cpu)
+        report.row(state, spread(touches, " s"), spread(floors, "×"), spread(growths, "×"))
+
+
 def memory(report, scratch):
     columns = "Input", "Size", "Threads", "Pod model", "Peak of `merge`", "Target"
     report.table("Memory, mapped input aside", *columns)
@@ -264,6 +304,7 @@ SECTIONS = {
     "floor": [against_floor],
     "hosts": [more_hosts],
     "events": [more_events],
+    "fresh": [fresh_memory],
     "memory": [memory],
     "reduce": [summary_sizes, reduce_cost, collective_pods],
     "threads": [thread_counts],
