@@ -11,7 +11,7 @@ enum { SUMMARY_FORMAT = 1 };
 
 /* The errors here give the cause but not the file's name. */
 
-/* Leaves trace_checksum 0: it takes a pass over the file, and only a stored summary needs it.
+/* Leaves trace_checksum 0: it takes a pass over the file, and only stored runs need it.
  * `shelf` may be NULL, and changes nothing in the result. */
 Podprof__Summary *summarize(Arena *arena, GBytes *trace_contents, ProgramShelf *shelf,
                             unsigned threads, GError **error);

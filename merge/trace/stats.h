@@ -29,7 +29,6 @@
     X(STAT_FLOPS, "flops", 0) \
     X(STAT_GRAPH_TYPE, "graph_type", 0) \
     X(STAT_GROUP_ID, "group_id", 0) \
-    X(STAT_HLO_CATEGORY, "hlo_category", 0) \
     X(STAT_HLO_MODULE, "hlo_module", 0) \
     X(STAT_HLO_OP, "hlo_op", EVENT_HLO_OP) \
     X(STAT_INSTANCE_KEY, "instance_key", EVENT_COLLECTIVE) \

@@ -52,7 +52,7 @@ def merge_with_and_without_sharing(tmp_path, traces):
     return alone
 
 
-def test_real_ranks_share_a_program_and_get_the_same_results(tmp_path):
+def test_sharing_the_program_of_real_ranks_changes_no_result(tmp_path):
     traces = sorted((RECORDED / "jax-3rank-shardmap-slow0").glob("*.pb"))
     ops = ops_of(merge_with_and_without_sharing(tmp_path, traces))
     assert ops["psum.7"]["category"] == "all-reduce"
