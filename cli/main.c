@@ -1,7 +1,7 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "common/log.h"
 
 #define COMMAND_ADDRESS(name) &name##_command,

@@ -7,12 +7,26 @@ function(add_layer name)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARGN})
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${name}/*.h)
+  set_property(GLOBAL APPEND PROPERTY layer_files ${sources} ${headers})
 endfunction()
 
-# Adds protobuf-c's code for proto/*.proto to a layer, included as "proto/NAME.pb-c.h".
+# Makes `target` fail to build if a layer includes what check_includes.cmake forbids.
+function(check_includes target)
+  get_property(files GLOBAL PROPERTY layer_files)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake)
+  add_custom_command(
+    OUTPUT includes.checked
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${script}
+    COMMAND ${CMAKE_COMMAND} -E touch includes.checked
+    DEPENDS ${files} ${script})
+  target_sources(${target} PRIVATE includes.checked)
+endfunction()
+
+# Adds protobuf-c's code for proto/FOLDER/NAME.proto to a layer, as "proto/FOLDER/NAME.pb-c.h".
 function(compile_schemas layer)
   find_program(PROTOC_C protoc-c REQUIRED)
-  file(GLOB schemas CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} proto/*.proto)
+  file(GLOB schemas CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} proto/*/*.proto)
   set(out ${PROJECT_BINARY_DIR}/generated)
   file(MAKE_DIRECTORY ${out})
   foreach(schema ${schemas})

@@ -3,8 +3,8 @@
 #include <jansson.h>
 
 #include "common/log.h"
-#include "common/net/background.h"
-#include "common/net/child.h"
+#include "net/background.h"
+#include "net/child.h"
 #include "proto/run_dir.h"
 
 #define MERGE_TIMEOUT (3600 * SECOND)
@@ -15,7 +15,7 @@ enum { COMMIT_THREADS = 4, MERGE_COMPLETE = 0, MERGE_PARTIAL = 3 };
 struct Chores {
     Loop *loop;
     Collector *collector;
-    Event *wake;
+    LoopEvent *wake;
     const Store *store;
     int64_t child_memory_bytes;
     const char *hook;
@@ -202,7 +202,7 @@ void chores_list_runs(Chores *chores, PeerId peer, const Podprof__Request *reque
     chore->peer = peer;
 }
 
-Chores *chores_new(Loop *loop, Collector *collector, Event *wake, const Store *store,
+Chores *chores_new(Loop *loop, Collector *collector, LoopEvent *wake, const Store *store,
                    int64_t child_memory_bytes, const char *hook)
 {
     Chores *chores = g_new(Chores, 1);

@@ -7,7 +7,7 @@ typedef struct Chores Chores;
 
 /* Hands each result to the collector, then activates `wake`. It borrows all of these. `hook` is a
  * shell command, or NULL. */
-Chores *chores_new(Loop *loop, Collector *collector, Event *wake, const Store *store,
+Chores *chores_new(Loop *loop, Collector *collector, LoopEvent *wake, const Store *store,
                    int64_t child_memory_bytes, const char *hook);
 /* Finishes the commits, and kills the children. */
 void chores_free(Chores *chores);

@@ -2,8 +2,8 @@
  * through CollectorIo, so that the daemon and the simulation run the same code. */
 #pragma once
 
-#include "common/net/hub.h"
-#include "proto/control.h"
+#include "net/control/control.h"
+#include "net/zmq/hub.h"
 
 typedef struct Collector Collector;
 typedef Podprof__Manifest Manifest;

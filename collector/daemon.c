@@ -4,8 +4,8 @@
 
 #include "collector/chores.h"
 #include "common/log.h"
-#include "common/net/endpoint.h"
 #include "common/vec.h"
+#include "net/endpoint.h"
 
 enum { CREDIT_BYTES = 32 << 20 };
 
@@ -18,7 +18,7 @@ struct CollectorDaemon {
     Hub *hub;
     Collector *collector;
     Chores *chores;
-    Event *wake, *terminate, *interrupt;
+    LoopEvent *wake, *terminate, *interrupt;
     VEC(CollectorService) services;
     GHashTable *local_calls; /* by peer */
     PeerId next_local_peer;
@@ -31,7 +31,7 @@ struct LocalCall {
     Podprof__Request *request;
     GQueue replies; /* packed, since the state machine must not be entered from inside itself */
     bool finished;
-    Event *deliver;
+    LoopEvent *deliver;
     LocalReply *on_reply;
     void *context;
 };

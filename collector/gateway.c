@@ -3,8 +3,8 @@
 #include "collector/gateway_response.h"
 #include "collector/monitor.h"
 #include "common/log.h"
-#include "proto/profile_options.h"
-#include "proto/profiler_server.h"
+#include "net/profiler/options.h"
+#include "net/profiler/server.h"
 
 /* Stock clients wait for this long, or for twice the duration. */
 #define CLIENT_DEADLINE (60 * SECOND)

@@ -1,10 +1,10 @@
 #include "collector/gateway_response.h"
 
 #include "common/file.h"
-#include "common/net/child.h"
 #include "common/text.h"
-#include "proto/control.h"
-#include "proto/profiler_server.h"
+#include "net/child.h"
+#include "net/control/control.h"
+#include "net/profiler/server.h"
 #include "proto/run_dir.h"
 
 enum {
@@ -43,7 +43,7 @@ struct GatewayResponse {
     size_t tool; /* the one that runs, or the next */
     int64_t deadline, memory_bytes;
     Child *child;
-    Event *next;
+    LoopEvent *next;
 };
 
 void gateway_response_cancel(GatewayResponse *response)

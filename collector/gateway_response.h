@@ -2,10 +2,10 @@
  * for, and podprof.txt, which says where the run is and names whatever is missing. */
 #pragma once
 
-#include "common/net/grpc.h"
-#include "common/net/loop.h"
-#include "proto/control.pb-c.h"
-#include "proto/profiler_service.pb-c.h"
+#include "net/grpc/grpc.h"
+#include "net/loop.h"
+#include "proto/podprof/control.pb-c.h"
+#include "proto/upstream/profiler_service.pb-c.h"
 
 typedef struct GatewayResponse GatewayResponse;
 typedef void GatewayResponseDone(GrpcBody *body, void *context);

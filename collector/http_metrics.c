@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "proto/control.h"
+#include "net/control/control.h"
 
 typedef const Podprof__HostStatus *Host;
 

@@ -1,7 +1,7 @@
 /* The pod's status in Prometheus's text format. */
 #pragma once
 
-#include "proto/control.pb-c.h"
+#include "proto/podprof/control.pb-c.h"
 
 /* For g_free(). */
 char *http_metrics_format(const Podprof__PodStatus *status);

@@ -1,7 +1,7 @@
 /* A short sample of the pod, which keeps no trace: for `podprof monitor` and the Monitor RPC. */
 #pragma once
 
-#include "proto/control.h"
+#include "net/control/control.h"
 
 /* A duration of 0 gives one second. */
 Podprof__CaptureRequest monitor_request(int64_t duration_ms);

@@ -59,11 +59,11 @@ void trace_give_up(Trace *trace, const char *cause)
 }
 
 static void send_receipt(Collector *collector, Host *host, const TraceId *id,
-                         Podprof__Receipt__Verdict verdict)
+                         Podprof__Receipt__Action action)
 {
     Podprof__Receipt receipt = PODPROF__RECEIPT__INIT;
     receipt.id = (TraceId *)id;
-    receipt.verdict = verdict;
+    receipt.action = action;
     host_send(collector, host, ENVELOPE(RECEIPT, receipt, &receipt));
 }
 
@@ -73,7 +73,7 @@ void trace_send_receipt(Trace *trace)
     trace->receipt_due = false;
     if (!trace->record->awaited)
         send_receipt(trace->run->collector, trace->host, &trace->id,
-                     release ? VERDICT(RELEASE) : VERDICT(KEEP));
+                     release ? RECEIPT_ACTION(RELEASE) : RECEIPT_ACTION(KEEP));
 }
 
 /* What there is to say about a trace that has arrived. */
@@ -187,7 +187,7 @@ void trace_take_report(Collector *collector, Host *host, const TraceReport *repo
         reconsider(trace);
     if (!trace) {
         if (final)
-            send_receipt(collector, host, id, VERDICT(UNKNOWN));
+            send_receipt(collector, host, id, RECEIPT_ACTION(UNKNOWN));
     } else if (trace->record->awaited) {
         follow_report(trace, report, collector_now(collector));
     } else if (final) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/message.h"
-#include "proto/packed.pb-c.h"
+#include "proto/upstream/packed.pb-c.h"
 
 /* Borrows `message`, whose type must have the same name upstream. */
 static inline Xprof__Packed *packed_new(Arena *arena, void *message)

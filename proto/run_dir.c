@@ -1,6 +1,6 @@
 #include "proto/run_dir.h"
 
-#include "proto/json.h"
+#include "proto/json/json.h"
 
 char *run_dir_parent(const char *logdir)
 {

@@ -1,8 +1,8 @@
 /* The layout of a run on disk. Returned paths are the caller's to g_free(). */
 #pragma once
 
-#include "proto/manifest.pb-c.h"
 #include "proto/message.h"
+#include "proto/podprof/manifest.pb-c.h"
 
 enum { MANIFEST_FORMAT = 1 };
 

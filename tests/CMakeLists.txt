@@ -2,7 +2,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
-target_link_libraries(test_support PUBLIC merge worker collector PkgConfig::CMOCKA)
+target_link_libraries(test_support PUBLIC merge worker collector demo PkgConfig::CMOCKA)
 target_compile_definitions(test_support PUBLIC FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 # G_SLICE shows GLib's allocations to the sanitizers.

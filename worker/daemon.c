@@ -3,9 +3,9 @@
 #include <signal.h>
 
 #include "common/log.h"
-#include "common/net/link.h"
 #include "common/text.h"
 #include "common/vec.h"
+#include "net/zmq/link.h"
 #include "worker/memory.h"
 #include "worker/producer.h"
 
@@ -19,10 +19,10 @@ struct WorkerDaemon {
     Loop *loop;
     WorkerOptions options;
     Spool *spool;
-    Link *link;
+    CollectorLink *link;
     Producer *producer;
     Worker *worker;
-    Event *wake, *terminate, *interrupt;
+    LoopEvent *wake, *terminate, *interrupt;
     VEC(Service) services;
     int64_t drain_deadline;
     bool had_work;

@@ -1,8 +1,8 @@
 /* The worker as a process: its state machine joined to the link, the targets and the spool. */
 #pragma once
 
-#include "common/net/keys.h"
-#include "common/net/loop.h"
+#include "net/loop.h"
+#include "net/zmq/keys.h"
 #include "worker/worker.h"
 
 typedef struct WorkerDaemon WorkerDaemon;

@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "proto/manifest.pb-c.h"
+#include "proto/podprof/manifest.pb-c.h"
 
 /* The counters of the host and of each target's process. */
 typedef struct HostSampler HostSampler;

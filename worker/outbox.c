@@ -163,10 +163,10 @@ void outbox_take_receipt(Worker *worker, const Podprof__Receipt *receipt)
     Item *item = outbox_find(worker, receipt->id);
     if (!item || item->report->stage < STAGE(SPOOLED))
         return;
-    if (receipt->verdict == VERDICT(RELEASE) || item->report->stage == STAGE(FAILED) ||
+    if (receipt->action == RECEIPT_ACTION(RELEASE) || item->report->stage == STAGE(FAILED) ||
         run_is_sample(item->report->id->run))
         outbox_drop(worker, item);
-    else if (receipt->verdict == VERDICT(KEEP))
+    else if (receipt->action == RECEIPT_ACTION(KEEP))
         set_wanted(worker, item, false);
     else
         item->orphan = true;

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/net/tcp.h"
+#include "net/tcp.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 

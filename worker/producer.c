@@ -1,7 +1,7 @@
 #include "worker/producer.h"
 
-#include "common/net/background.h"
-#include "common/net/child.h"
+#include "net/background.h"
+#include "net/child.h"
 #include "worker/host_load.h"
 
 #define SUMMARIZE_TIMEOUT (600 * SECOND)
@@ -32,7 +32,7 @@ typedef struct {
 struct Producer {
     Loop *loop;
     Worker *worker;
-    Event *wake, *window_opens, *window_closes;
+    LoopEvent *wake, *window_opens, *window_closes;
     const WorkerConfig *config;
     const Spool *spool;
     int64_t child_memory_bytes;
@@ -196,7 +196,7 @@ void producer_summarize(Producer *producer, const TraceId *id)
     job->child = child_start(producer->loop, &request, on_summarized, job);
 }
 
-Producer *producer_new(Loop *loop, Worker *worker, Event *wake, const WorkerConfig *config,
+Producer *producer_new(Loop *loop, Worker *worker, LoopEvent *wake, const WorkerConfig *config,
                        const Spool *spool, int64_t child_memory_bytes)
 {
     Producer *producer = g_new(Producer, 1);

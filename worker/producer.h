@@ -1,13 +1,13 @@
 /* The slow parts of WorkerIo: calls to targets, the host's load, and `podprof summarize`. */
 #pragma once
 
-#include "common/net/loop.h"
+#include "net/loop.h"
 #include "worker/spool.h"
 
 typedef struct Producer Producer;
 
 /* Hands each result to `worker`, then activates `wake`. It borrows all of these. */
-Producer *producer_new(Loop *loop, Worker *worker, Event *wake, const WorkerConfig *config,
+Producer *producer_new(Loop *loop, Worker *worker, LoopEvent *wake, const WorkerConfig *config,
                        const Spool *spool, int64_t child_memory_bytes);
 void producer_free(Producer *producer);
 

@@ -1,6 +1,6 @@
 #include "worker/profile_response.h"
 
-#include "proto/profiler_server.h"
+#include "net/profiler/server.h"
 #include "proto/wire.h"
 
 /* Acts on the header if it is whole. */

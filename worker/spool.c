@@ -9,7 +9,7 @@
 
 #include "common/file.h"
 #include "common/log.h"
-#include "proto/json.h"
+#include "proto/json/json.h"
 #include "proto/run_dir.h"
 
 #define ENTRY_FILE "entry.json"

@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/net/clock.h"
-#include "common/net/grpc_client.h"
-#include "common/net/loop.h"
-#include "proto/profile_options.h"
-#include "proto/profiler_server.h"
+#include "net/clock.h"
+#include "net/grpc/client.h"
+#include "net/loop.h"
+#include "net/profiler/options.h"
+#include "net/profiler/server.h"
 #include "worker/drop_box.h"
 #include "worker/profile_response.h"
 

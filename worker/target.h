@@ -38,7 +38,7 @@ typedef struct {
      * request back until shortly before the start, because a target cannot abort its own wait. */
     int64_t start_ns;
     int64_t duration_ms;
-    /* KEY=VALUE strings as proto/profile_options.h reads them; NULL-terminated, or NULL. */
+    /* KEY=VALUE strings as net/profiler/options.h reads them; NULL-terminated, or NULL. */
     const char *const *options;
     /* Where the trace goes; it appears whole, and only for TARGET_OK. Syncing it would stall the
      * loop, and is left to the caller. TensorFlow writes the file itself, in a temporary directory

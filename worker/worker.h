@@ -2,7 +2,7 @@
  * WorkerIo, so that the daemon and the simulation run the same code. */
 #pragma once
 
-#include "proto/control.h"
+#include "net/control/control.h"
 #include "worker/target.h"
 
 typedef struct Worker Worker;

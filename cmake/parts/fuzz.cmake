@@ -12,7 +12,7 @@ if(PODPROF_FUZZ)
     list(TRANSFORM layers REPLACE "^#include \"([a-z]+)/.*" "\\1")
     list(REMOVE_DUPLICATES layers)
     # Whole, so that the table of tools is full.
-    target_link_libraries(${name} PRIVATE -Wl,--whole-archive ${layers} -Wl,--no-whole-archive proto)
+    target_link_libraries(${name} PRIVATE -Wl,--whole-archive ${layers} -Wl,--no-whole-archive net)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
     add_dependencies(fuzzers ${name})
   endforeach()

@@ -26,7 +26,7 @@ install(FILES ${deploy}/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME 
 install(FILES ${deploy}/systemd/tmpfiles.conf DESTINATION lib/tmpfiles.d RENAME podprof.conf)
 
 # The example is users' code: it sees the tracer's header under its installed name.
-configure_file(${PROJECT_SOURCE_DIR}/worker/tracer/tracer.h include/podprof/tracer.h COPYONLY)
+configure_file(${PROJECT_SOURCE_DIR}/tracer/tracer.h include/podprof/tracer.h COPYONLY)
 add_executable(podprof-example ${deploy}/example/train.c)
 target_include_directories(podprof-example PRIVATE ${PROJECT_BINARY_DIR}/include)
 target_link_libraries(podprof-example PRIVATE podprof-tracer)

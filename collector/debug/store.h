@@ -6,8 +6,8 @@
 #pragma once
 
 #include "collector/debug/database.h"
-#include "proto/control.h"
-#include "proto/debug.h"
+#include "net/control/control.h"
+#include "net/control/debug.h"
 
 typedef struct {
     char *path;

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "common/text.h"
-#include "merge/pod/breakdown.h"
-#include "merge/pod/per_step.h"
+#include "merge/views/breakdown.h"
+#include "merge/views/per_step.h"
 #include "proto/message.h"
 
 typedef Podprof__Diff__Change Change;

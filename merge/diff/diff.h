@@ -2,7 +2,7 @@
 #pragma once
 
 #include "merge/pod/pod.h"
-#include "proto/diff.pb-c.h"
+#include "proto/podprof/diff.pb-c.h"
 
 enum { RUN_A, RUN_B, RUN_COUNT };
 

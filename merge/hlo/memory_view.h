@@ -2,7 +2,7 @@
 #pragma once
 
 #include "merge/hlo/memory.h"
-#include "proto/memory_viewer.pb-c.h"
+#include "proto/upstream/memory_viewer.pb-c.h"
 
 /* The result lives as long as the module. */
 Xprof__PreprocessResult *hlo_memory_view(const HloModule *module, const HloMemory *memory,

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "common/names.h"
-#include "merge/inputs.h"
+#include "merge/import/inputs.h"
 #include "merge/summary/time_kind.h"
-#include "proto/summary.pb-c.h"
+#include "proto/podprof/summary.pb-c.h"
 
 typedef enum {
     CLOCK_ASSUMED,   /* taken to agree with the others */

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "merge/report/sections.h"
-#include "merge/tools/op_tree.h"
+#include "merge/views/op_tree.h"
 
 #define MIN_TIME_SHARE 0.002
 #define UNKNOWN_USE (-1)

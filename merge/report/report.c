@@ -4,7 +4,7 @@
 
 #include "common/file.h"
 #include "merge/report/sections.h"
-#include "proto/json.h"
+#include "proto/json/json.h"
 
 enum { MAX_TEXT_BYTES = 300 };
 

@@ -5,7 +5,7 @@
 
 #include "merge/verdict/verdict.h"
 #include "proto/message.h"
-#include "proto/report.pb-c.h"
+#include "proto/podprof/report.pb-c.h"
 
 #define PS_PER_MS 1e9
 

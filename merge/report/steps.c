@@ -2,8 +2,8 @@
  * and each run is shown by its worst. */
 #include <math.h>
 
-#include "merge/pod/breakdown.h"
 #include "merge/report/sections.h"
+#include "merge/views/breakdown.h"
 
 enum { HEAT_MAP_CELLS = 100000, VIEWER_VALUES = 700000 };
 

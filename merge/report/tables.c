@@ -1,6 +1,6 @@
 /* Tables in which every row has a time on every host. */
-#include "merge/pod/per_step.h"
 #include "merge/report/sections.h"
+#include "merge/views/per_step.h"
 
 enum { OP_TABLE_CELLS = 140000, NAMED_TABLE_CELLS = 30000, MIN_ROWS = 10, MAX_ROWS = 500 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "merge/trace/trace.h"
-#include "proto/op_stats.pb-c.h"
+#include "proto/upstream/op_stats.pb-c.h"
 
 /* Like "Nvidia GPU (Hopper)" or "TPU v4". `plane` is a GPU's or a TPU's. */
 char *device_model_name(Arena *arena, const Plane *plane);

@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 #include "common/vec.h"
-#include "proto/op_metrics.pb-c.h"
+#include "proto/upstream/op_metrics.pb-c.h"
 
 static int compare_dimensions(const uint32_t *a, const uint32_t *b)
 {

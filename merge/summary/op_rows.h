@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/names.h"
-#include "proto/op_metrics.pb-c.h"
+#include "proto/upstream/op_metrics.pb-c.h"
 
 typedef struct {
     Arena *arena;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "merge/summary/program_shelf.h"
-#include "proto/summary.pb-c.h"
+#include "proto/podprof/summary.pb-c.h"
 
 typedef struct Programs Programs;
 

@@ -4,7 +4,7 @@
 #include "common/arena.h"
 #include "common/error.h"
 #include "merge/summary/program_shelf.h"
-#include "proto/summary.pb-c.h"
+#include "proto/podprof/summary.pb-c.h"
 
 /* Raise it whenever the same trace would give a summary with another meaning. */
 enum { SUMMARY_FORMAT = 1 };

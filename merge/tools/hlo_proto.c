@@ -2,8 +2,8 @@
 
 #include "common/file.h"
 #include "merge/tools/module_catalog.h"
-#include "proto/hlo_modules.pb-c.h"
 #include "proto/message.h"
+#include "proto/podprof/hlo_modules.pb-c.h"
 
 enum { MAX_STEM_BYTES = 200 };
 

@@ -2,7 +2,7 @@
  * `arena` and borrow from the pod. */
 #pragma once
 
-#include "merge/tools/figures.h"
+#include "merge/views/figures.h"
 #include "proto/packed.h"
 
 typedef Xprof__InputPipelineAnalysisResult InputAnalysis;

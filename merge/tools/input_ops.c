@@ -1,5 +1,5 @@
-#include "merge/tools/framework_ops.h"
 #include "merge/tools/input_analysis.h"
+#include "merge/views/framework_ops.h"
 
 typedef enum { ENQUEUE, DEMANDED_READ, ADVANCED_READ, PREPROCESSING, NOT_INPUT } Category;
 

@@ -1,7 +1,7 @@
 /* GPU kernels, one row for a kernel across all hosts. */
 #include "merge/tools/csv.h"
-#include "merge/tools/figures.h"
 #include "merge/tools/selection.h"
+#include "merge/views/figures.h"
 
 static bool run(ToolCall *call, GError **error)
 {

@@ -3,7 +3,7 @@
 
 #include "merge/pod/pod.h"
 #include "merge/trace/trace.h"
-#include "proto/memory_profile.pb-c.h"
+#include "proto/upstream/memory_profile.pb-c.h"
 
 typedef struct MemoryEvent {
     const Plane *plane;

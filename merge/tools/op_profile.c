@@ -5,8 +5,8 @@
 #include "merge/hlo/cost.h"
 #include "merge/hlo/memory_view.h"
 #include "merge/hlo/op_facts.h"
-#include "merge/tools/op_tree.h"
 #include "merge/tools/tool.h"
+#include "merge/views/op_tree.h"
 #include "proto/message.h"
 
 enum { MAX_FUSED_INSTRUCTIONS = 100 };

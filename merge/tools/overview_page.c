@@ -1,8 +1,8 @@
 /* The first page to read: step time, where it goes, the top device ops, and advice. */
-#include "merge/tools/framework_ops.h"
 #include "merge/tools/input_analysis.h"
 #include "merge/tools/tool.h"
-#include "proto/overview_page.pb-c.h"
+#include "merge/views/framework_ops.h"
+#include "proto/upstream/overview_page.pb-c.h"
 
 enum { TOP_OPS = 10, FUNCTIONS_NAMED = 3 };
 /* Percentages at which advice appears. */

@@ -1,7 +1,7 @@
 #include "merge/tools/pod_viewer.h"
 
-#include "merge/pod/breakdown.h"
 #include "merge/tools/tool.h"
+#include "merge/views/breakdown.h"
 #include "proto/message.h"
 
 #define PS_PER_US 1e6

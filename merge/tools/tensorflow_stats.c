@@ -1,9 +1,9 @@
 /* Time per framework op, on the devices and on the hosts. */
 #include "merge/tools/csv.h"
-#include "merge/tools/figures.h"
-#include "merge/tools/framework_ops.h"
 #include "merge/tools/selection.h"
-#include "proto/tf_stats.pb-c.h"
+#include "merge/views/figures.h"
+#include "merge/views/framework_ops.h"
+#include "proto/upstream/tf_stats.pb-c.h"
 
 #define GIB_PER_GB (1e9 / (1 << 30))
 

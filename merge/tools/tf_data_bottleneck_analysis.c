@@ -1,7 +1,7 @@
 #include "merge/tools/tf_data_bottleneck_analysis.h"
 
-#include "merge/pod/breakdown.h"
 #include "merge/tools/tool.h"
+#include "merge/views/breakdown.h"
 #include "proto/message.h"
 
 #define INPUT_BOUND_SHARE 0.10

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "merge/tools/timeline.h"
-#include "proto/json.h"
+#include "proto/json/json.h"
 
 /* Beyond this JavaScript rounds an integer, so it goes as a string. */
 #define MAX_EXACT_INTEGER (INT64_C(1) << 53)

@@ -3,7 +3,7 @@
 
 #include "merge/tools/timeline.h"
 #include "proto/message.h"
-#include "proto/trace_events.pb-c.h"
+#include "proto/upstream/trace_events.pb-c.h"
 
 /* The caller owns the text. */
 static char *value_text(const Stat *arg)

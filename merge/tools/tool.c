@@ -1,6 +1,6 @@
 #include "merge/tools/tool.h"
 
-#include "proto/json.h"
+#include "proto/json/json.h"
 
 #define TOOL_ADDRESS(name) &name##_tool,
 static const Tool *const tools[] = {TOOLS(TOOL_ADDRESS)};

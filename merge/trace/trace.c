@@ -3,10 +3,10 @@
 
 #include "common/file.h"
 #include "common/parallel.h"
+#include "merge/import/refusal.h"
+#include "merge/import/riegeli.h"
 #include "merge/trace/events.h"
 #include "merge/trace/modules.h"
-#include "merge/trace/refusal.h"
-#include "merge/trace/riegeli.h"
 #include "merge/trace/stats.h"
 
 /* A line stamped later than this, in 2001, counts from 1970 and not from the capture's start. */

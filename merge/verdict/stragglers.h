@@ -2,7 +2,7 @@
 #pragma once
 
 #include "merge/verdict/rounds.h"
-#include "proto/verdict.pb-c.h"
+#include "proto/podprof/verdict.pb-c.h"
 
 /* A core in a round. */
 typedef struct {

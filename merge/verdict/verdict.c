@@ -2,10 +2,10 @@
 
 #include "common/statistics.h"
 #include "common/text.h"
-#include "merge/pod/breakdown.h"
 #include "merge/verdict/cause.h"
 #include "merge/verdict/matches.h"
 #include "merge/verdict/sentences.h"
+#include "merge/views/breakdown.h"
 #include "proto/message.h"
 
 #define PS_PER_MS 1e9

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "merge/pod/pod.h"
-#include "proto/verdict.pb-c.h"
+#include "proto/podprof/verdict.pb-c.h"
 
 #define DEFAULT_MIN_EFFECT 0.10
 

@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "common/net/clock.h"
-#include "common/net/loop.h"
+#include "net/clock.h"
+#include "net/loop.h"
+#include "tracer/tracer.h"
 #include "worker/target.h"
-#include "worker/tracer/tracer.h"
 
 enum { REPEATS = 500000, ROUNDS = 5, LONG_MS = 3600 * 1000 };
 

@@ -11,7 +11,7 @@ import synthetic
 from pod import Pod
 from xspace import message
 
-CALL = podprof.BINARY.with_name("common_grpc_call")
+CALL = podprof.BINARY.with_name("net_grpc_call")
 HOUR_MS = 3_600_000
 INVALID_ARGUMENT, INTERNAL = 3, 13
 

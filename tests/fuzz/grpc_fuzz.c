@@ -2,7 +2,7 @@
  * The first byte of the input is the size of the parts. */
 #include <stdlib.h>
 
-#include "common/net/grpc.h"
+#include "net/grpc/grpc.h"
 #include "tests/fuzz/fuzz.h"
 #include "worker/profile_response.h"
 

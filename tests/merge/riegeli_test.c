@@ -1,7 +1,7 @@
 #include "common/file.h"
-#include "merge/trace/riegeli.h"
+#include "merge/import/riegeli.h"
 #include "proto/message.h"
-#include "proto/xplane.pb-c.h"
+#include "proto/upstream/xplane.pb-c.h"
 #include "tests/support/testing.h"
 
 static GBytes *fixture(const char *name)

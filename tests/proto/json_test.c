@@ -4,9 +4,9 @@
 #include <math.h>
 
 #include "common/file.h"
-#include "proto/json.h"
-#include "proto/op_stats.pb-c.h"
+#include "proto/json/json.h"
 #include "proto/run_dir.h"
+#include "proto/upstream/op_stats.pb-c.h"
 
 /* Declares `text` as what the statement wrote to `stream`. */
 #define CAPTURE(text, statement)                                                                   \

@@ -3,7 +3,7 @@
 
 #include "merge/trace/stats.h"
 #include "proto/message.h"
-#include "proto/xplane.pb-c.h"
+#include "proto/upstream/xplane.pb-c.h"
 
 enum { SEED = 20, SPACES = 300, TYPES = 5 };
 

@@ -4,11 +4,11 @@
 #include <signal.h>
 
 #include "common/file.h"
-#include "common/net/clock.h"
-#include "common/net/loop.h"
-#include "common/net/tcp.h"
-#include "proto/json.h"
-#include "proto/profile_options.h"
+#include "net/clock.h"
+#include "net/loop.h"
+#include "net/profiler/options.h"
+#include "net/tcp.h"
+#include "proto/json/json.h"
 #include "proto/run_dir.h"
 
 struct Replay {

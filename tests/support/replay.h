@@ -1,7 +1,7 @@
 /* A stand-in for a framework's profiler server, which answers with a trace that it was given. */
 #pragma once
 
-#include "proto/profiler_server.h"
+#include "net/profiler/server.h"
 
 typedef struct {
     GBytes *trace; /* borrowed */

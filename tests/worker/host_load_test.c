@@ -4,7 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/net/tcp.h"
+#include "net/tcp.h"
 #include "tests/support/testing.h"
 #include "worker/process.h"
 

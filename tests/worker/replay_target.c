@@ -3,8 +3,8 @@
 
 #include "common/file.h"
 #include "common/log.h"
-#include "common/net/loop.h"
-#include "common/net/tcp.h"
+#include "net/loop.h"
+#include "net/tcp.h"
 #include "tests/support/replay.h"
 
 static int give_up(const GError *error)

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "common/net/clock.h"
-#include "common/net/loop.h"
-#include "common/net/tcp.h"
+#include "net/clock.h"
+#include "net/loop.h"
+#include "net/tcp.h"
 #include "tests/support/replay.h"
 #include "tests/support/testing.h"
 #include "worker/profile_response.h"

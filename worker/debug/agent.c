@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "common/log.h"
-#include "common/net/grpc_server.h"
+#include "net/grpc/server.h"
 #include "worker/debug/listener.h"
 
 #define GATHER_TIME (50 * MILLISECOND)
@@ -27,7 +27,7 @@ struct DebugAgent {
     Backlog *backlog;
     Listener *listener;
     GrpcServer *server; /* NULL when it is off */
-    Event *send, *terminate, *interrupt;
+    LoopEvent *send, *terminate, *interrupt;
     int64_t session, ticket;
     int64_t retry_after, sent_until;
     bool has_served, leaving;

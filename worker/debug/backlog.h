@@ -4,7 +4,7 @@
  * own. So the first NaN is kept however long the collector is away. */
 #pragma once
 
-#include "proto/debug.h"
+#include "net/control/debug.h"
 
 enum {
     BACKLOG_RECORD_BYTES = 8 << 20,

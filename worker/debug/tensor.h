@@ -1,7 +1,7 @@
 /* Reduces a tensor to its statistics as its bytes arrive, holding none of them. */
 #pragma once
 
-#include "proto/debug.h"
+#include "net/control/debug.h"
 #include "proto/wire.h"
 
 enum { WIDEST_ELEMENT = 16 };

@@ -1,0 +1,55 @@
+#include "cli/commands/commands.h"
+#include "common/heap.h"
+#include "common/text.h"
+#include "merge/results/results.h"
+
+enum { MAX_THREADS = 1024 };
+
+static ExitCode run(const Command *self, int argc, char **argv, GError **error)
+{
+    g_autofree char *out = NULL, *min_effect_text = NULL;
+    int threads = 0;
+    const GOptionEntry entries[] = {
+        {"out", 0, 0, G_OPTION_ARG_FILENAME, &out, "Where to write the results", "DIR"},
+        {"min-effect", 0, 0, G_OPTION_ARG_FILENAME, &min_effect_text,
+         "The share of the step that a finding must cost (default: the capture's, or 10%)",
+         "SHARE"},
+        {"threads", 0, 0, G_OPTION_ARG_INT, &threads,
+         "How many threads to use (default: one per core)", "N"},
+        {0},
+    };
+    double min_effect = DEFAULT_MIN_EFFECT;
+    if (!command_parse(self, entries, &argc, &argv, error) ||
+        (min_effect_text && !text_parse_share(min_effect_text, &min_effect, error)))
+        return EXIT_USAGE;
+    if (argc < 2 || !out)
+        return command_misused(error, "give at least one trace or run, and --out DIR");
+    if (threads < 0 || threads > MAX_THREADS)
+        return command_misused(error, "--threads runs from 1 to %d", MAX_THREADS);
+
+    heap_prepare_for_traces();
+    g_autoptr(Inputs) inputs = inputs_find(argv + 1, argc - 1, error);
+    if (!inputs)
+        return EXIT_FAILED;
+    if (!min_effect_text && inputs->manifest && inputs->manifest->min_effect > 0)
+        min_effect = inputs->manifest->min_effect;
+    g_autoptr(Pod) pod = pod_build(inputs, threads, error);
+    bool partial = inputs_report_absent(inputs);
+    if (!pod)
+        return EXIT_FAILED;
+    g_autoptr(Arena) arena = arena_new();
+    Verdict verdict = verdict_reach(pod, min_effect, arena);
+    if (!results_write(pod, &verdict, out, threads, error))
+        return EXIT_FAILED;
+    results_print(pod, &verdict, stdout);
+    return partial ? EXIT_PARTIAL : EXIT_COMPLETE;
+}
+
+const Command merge_command = {
+    .name = "merge",
+    .arguments = "PATH... --out DIR",
+    .summary = "Merge traces into the verdict, the report and multi-host statistics",
+    .details = "PATH is a trace, a summary, a run directory, or a log directory (its newest run).",
+    .example = "podprof merge logs/plugins/profile/2026_01_31_12_00_00 --out results",
+    .run = run,
+};

@@ -1,0 +1,112 @@
+#include "cli/support/site.h"
+
+#include "common/host_list.h"
+#include "common/text.h"
+#include "net/endpoint.h"
+#include "proto/json/json.h"
+
+void option_default(char **option, const char *variable, const char *fallback)
+{
+    const char *value = g_getenv(variable);
+    if (!*option)
+        *option = g_strdup(value && *value ? value : fallback);
+}
+
+bool site_settle(Site *site, KeyRole role, GError **error)
+{
+    option_default(&site->collector, "PODPROF_COLLECTOR", DEFAULT_ENDPOINT);
+    option_default(&site->key_path, "PODPROF_KEY", NULL);
+    option_default(&site->job, "PODPROF_JOB", "");
+    return !site->key_path || (site->keys = keys_load(site->key_path, role, error));
+}
+
+void site_clear(Site *site)
+{
+    g_free(site->collector);
+    g_free(site->key_path);
+    g_free(site->job);
+    g_free(site->keys);
+}
+
+bool option_parse_size(const char *text, int64_t *bytes, GError **error)
+{
+    static const char units[] = "KMGT";
+    char *rest;
+    double value = g_ascii_strtod(text, &rest);
+    bool good = rest != text;
+    const char *unit = *rest ? strchr(units, g_ascii_toupper(*rest)) : NULL;
+    if (unit) {
+        value *= INT64_C(1024) << 10 * (unit - units);
+        rest += rest[1] == 'i' ? 2 : 1;
+    }
+    if (!good || rest[*rest == 'B'] || !(value >= 0 && value < 1e18))
+        return fail_usage(error, "'%s' is not a size; write it like 500M or 2G", text);
+    *bytes = (int64_t)value;
+    return true;
+}
+
+bool option_parse_time(const char *option, const char *text, int64_t least_ms, int64_t most_ms,
+                       int64_t *ns, GError **error)
+{
+    if (!text_parse_duration(text, ns, error))
+        return false;
+    return (*ns >= least_ms * MILLISECOND && *ns <= most_ms * MILLISECOND) ||
+           fail_usage(error, "%s is %s, and must be from %dms to %dh", option, text, (int)least_ms,
+                      (int)(most_ms * MILLISECOND / (3600 * SECOND)));
+}
+
+bool option_check_hosts(const char *list, GError **error)
+{
+    g_auto(GStrv) names = host_list_expand(list, MAX_HOSTS, error);
+    if (names && !*names)
+        return fail_usage(error, "--hosts names no host");
+    for (char **name = names; name && *name; name++) {
+        if (!name_check("host name", *name, MAX_NAME_BYTES, error))
+            return false;
+    }
+    return names;
+}
+
+bool option_check_no_operands(int argc, char **argv, GError **error)
+{
+    return argc == 1 || fail_usage(error, "did not expect '%s'", argv[1]);
+}
+
+Podprof__Reply *site_list(Arena *arena, const Site *site, Podprof__Request__KindCase kind,
+                          GError **error)
+{
+    Podprof__Listing listing = PODPROF__LISTING__INIT;
+    Podprof__Request request = PODPROF__REQUEST__INIT;
+    listing.job = site->job;
+    request.kind_case = kind;
+    *(kind == REQUEST(HOSTS) ? &request.hosts : &request.runs) = &listing;
+    return operator_ask(arena, site->collector, site->keys, &request, error);
+}
+
+ExitCode site_run_listing(const Command *command, int argc, char **argv,
+                          Podprof__Request__KindCase kind, void (*print)(const Podprof__Reply *),
+                          GError **error)
+{
+    g_auto(Site) site = {0};
+    gboolean json = FALSE;
+    const GOptionEntry options[] = {
+        SITE_OPTIONS(site),
+        JOB_OPTION(site, "Only this job"),
+        FLAG_OPTION("json", &json, "Print JSON"),
+        {NULL},
+    };
+    if (!command_parse(command, options, &argc, &argv, error) ||
+        !option_check_no_operands(argc, argv, error) ||
+        !site_settle(&site, KEY_ROLE_OPERATOR, error))
+        return EXIT_FAILED;
+    g_autoptr(Arena) arena = arena_new();
+    const Podprof__Reply *reply = site_list(arena, &site, kind, error);
+    if (!reply)
+        return EXIT_FAILED;
+    if (json)
+        json_write_message(stdout, kind == REQUEST(HOSTS) ? (void *)reply->hosts : reply->runs,
+                           JSON_OWN);
+    else
+        print(reply);
+    return EXIT_COMPLETE;
+}

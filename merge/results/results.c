@@ -1,0 +1,87 @@
+/* The files are independent, so they are built and written side by side. */
+#include "merge/results/results.h"
+
+#include "common/file.h"
+#include "common/parallel.h"
+#include "merge/report/report.h"
+#include "merge/tools/pod_viewer.h"
+#include "merge/tools/tf_data_bottleneck_analysis.h"
+#include "proto/json/json.h"
+
+typedef struct Result Result;
+struct Result {
+    const char *file_name;
+    void (*save)(Result *result, const char *path, Arena *arena);
+    const char *directory;
+    const Pod *pod;
+    const Verdict *verdict;
+    GError *error;
+};
+
+static void save_op_stats_pb(Result *result, const char *path, Arena *arena)
+{
+    ProtobufCBinaryData packed = message_pack(arena, pod_op_stats(result->pod, arena));
+    file_write_bytes(path, packed.data, packed.len, &result->error);
+}
+
+static void save_op_stats_json(Result *result, const char *path, Arena *arena)
+{
+    json_save_message(path, pod_op_stats(result->pod, arena), JSON_PROTO3, &result->error);
+}
+
+static void save_pod_viewer(Result *result, const char *path, Arena *arena)
+{
+    json_save_message(path, pod_viewer_build(result->pod, arena), JSON_PROTO3, &result->error);
+}
+
+static void save_tf_data(Result *result, const char *path, Arena *arena)
+{
+    json_save_message(path, tf_data_analysis_build(result->pod, arena), JSON_PROTO3,
+                      &result->error);
+}
+
+static void save_verdict(Result *result, const char *path, G_GNUC_UNUSED Arena *arena)
+{
+    json_save_message(path, result->verdict->message, JSON_OWN, &result->error);
+}
+
+static void save_report(Result *result, const char *path, G_GNUC_UNUSED Arena *arena)
+{
+    report_save(path, result->pod, result->verdict, &result->error);
+}
+
+static void save(void *results, size_t index)
+{
+    Result *result = (Result *)results + index;
+    g_autoptr(Arena) arena = arena_new();
+    g_autofree char *path = g_build_filename(result->directory, result->file_name, NULL);
+    result->save(result, path, arena);
+}
+
+bool results_write(const Pod *pod, const Verdict *verdict, const char *directory, unsigned threads,
+                   GError **error)
+{
+    Result results[] = {
+        {"verdict.json", save_verdict},        {"report.html", save_report},
+        {"op_stats.json", save_op_stats_json}, {"op_stats.pb", save_op_stats_pb},
+        {"pod_viewer.json", save_pod_viewer},  {"tf_data_bottleneck_analysis.json", save_tf_data},
+    };
+    if (!file_make_directory(directory, error))
+        return false;
+    size_t count = G_N_ELEMENTS(results);
+    for (size_t i = 0; i < count; i++) {
+        results[i].directory = directory;
+        results[i].pod = pod;
+        results[i].verdict = verdict;
+    }
+    /* Much of a file's time is a wait for the disk, which needs no core. */
+    parallel_for(count, threads ?: count, save, results);
+    bool saved = true;
+    for (size_t i = 0; i < count; i++) {
+        if (results[i].error) {
+            g_propagate_error(saved ? error : NULL, results[i].error);
+            saved = false;
+        }
+    }
+    return saved;
+}

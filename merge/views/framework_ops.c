@@ -1,0 +1,106 @@
+#include "merge/views/framework_ops.h"
+
+#include "merge/trace/op_name.h"
+
+static int by_falling_self_time(const void *left, const void *right)
+{
+    const FrameworkOp *a = left, *b = right;
+    return COMPARE(b->self_time_ps, a->self_time_ps) ?: strcmp(a->name, b->name);
+}
+
+/* Both lists are in the order of traces. */
+static void add_shares(Shares *sum, const Shares *part)
+{
+    Shares merged = {0};
+    size_t next = 0;
+    VEC_EACH(share, part) {
+        while (next < sum->count && sum->at[next].trace < share->trace)
+            VEC_PUSH(&merged, sum->at[next++]);
+        Share both = *share;
+        if (next < sum->count && sum->at[next].trace == share->trace) {
+            const Share *before = &sum->at[next++];
+            both.occurrences = MAX(both.occurrences, before->occurrences);
+            both.time_ps += before->time_ps;
+            both.self_time_ps += before->self_time_ps;
+        }
+        VEC_PUSH(&merged, both);
+    }
+    while (next < sum->count)
+        VEC_PUSH(&merged, sum->at[next++]);
+    VEC_FREE(sum);
+    *sum = merged;
+}
+
+/* One call of an op runs each of its parts once, so their counts do not add up. */
+static void add_part(FrameworkOp *op, const PodOp *part)
+{
+    const Xprof__OpMetrics *metrics = part->metrics;
+    op->occurrences = MAX(op->occurrences, metrics->occurrences);
+    op->time_ps += metrics->time_ps;
+    op->self_time_ps += metrics->self_time_ps;
+    op->flops += metrics->flops_v2;
+    op->model_flops += metrics->model_flops_v2;
+    op->bytes_accessed += metrics->bytes_accessed;
+    op->is_eager |= metrics->is_eager;
+    op->is_idle = g_str_equal(metrics->category, "IDLE");
+    add_shares(&op->shares, &part->shares);
+}
+
+static OpName origin_of(const Xprof__OpMetrics *metrics, Arena *arena)
+{
+    if (g_str_equal(metrics->category, "IDLE"))
+        return (OpName){.name = metrics->name, .type = metrics->category};
+    OpName origin = op_name_parse(arena, metrics->provenance);
+    if (!*origin.name)
+        origin.name = metrics->name;
+    if (!*origin.type)
+        origin.type = "Unknown";
+    return origin;
+}
+
+FrameworkOps framework_ops_on_devices(const Pod *pod, Arena *arena)
+{
+    FrameworkOps ops = {0};
+    g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal); /* from 1 */
+    VEC_EACH(part, &pod->device_ops.ops) {
+        OpName origin = origin_of(part->metrics, arena);
+        size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(numbers, origin.name));
+        if (!number) {
+            VEC_PUSH(&ops, (FrameworkOp){origin.name, origin.type});
+            number = ops.count;
+            g_hash_table_insert(numbers, origin.name, GSIZE_TO_POINTER(number));
+        }
+        add_part(&ops.at[number - 1], part);
+    }
+    VEC_EACH(kernel, &pod->kernels) {
+        const Xprof__KernelReport *report = kernel->report;
+        size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(numbers, report->op_name));
+        if (!number || !ops.at)
+            continue;
+        FrameworkOp *op = &ops.at[number - 1];
+        op->kernel_ns += report->total_duration_ns;
+        op->tensor_core_ns += report->is_kernel_using_tensor_core ? report->total_duration_ns : 0;
+        op->tensor_core_eligible |= report->is_op_tensor_core_eligible;
+    }
+    VEC_SORT(&ops, by_falling_self_time);
+    return ops;
+}
+
+FrameworkOps framework_ops_on_hosts(const Pod *pod)
+{
+    FrameworkOps ops = {0};
+    VEC_EACH(part, &pod->host_ops.ops) {
+        VEC_PUSH(&ops, (FrameworkOp){part->metrics->name, part->metrics->category});
+        add_part(&VEC_LAST(&ops), part);
+    }
+    VEC_SORT(&ops, by_falling_self_time);
+    return ops;
+}
+
+void framework_ops_clear(FrameworkOps *ops)
+{
+    VEC_EACH(op, ops) {
+        VEC_FREE(&op->shares);
+    }
+    VEC_FREE(ops);
+}
