@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 #include "merge/pod/stages.h"
-#include "merge/summary/kernel_key.h"
+#include "merge/summary/device/kernel_key.h"
 #include "merge/summary/op_rows.h"
 #include "proto/message.h"
 

@@ -10,7 +10,7 @@ enum { TASKS_AHEAD_PER_THREAD = 4 };
 
 typedef struct {
     const Input *input;
-    ProgramShelf *shelf;
+    ProgramCache *cache;
     unsigned threads; /* its own share, when there are fewer traces than threads */
     Arena *arena;
     Podprof__Summary *summary;
@@ -42,7 +42,7 @@ static Podprof__Summary *obtain_summary(const Task *task, GError **error)
     uint64_t checksum = summary || input->record ? file_checksum(trace) : 0;
     if (summary && summary->trace_checksum == checksum)
         return summary;
-    summary = summarize(arena, trace, task->shelf, task->threads, error);
+    summary = summarize(arena, trace, task->cache, task->threads, error);
     if (summary)
         summary->trace_checksum = checksum;
     else
@@ -62,13 +62,13 @@ static void fold_all(Pod *pod, unsigned threads)
 {
     size_t count = pod->inputs->items.count, started = 0;
     g_autofree Task *tasks = g_new0(Task, count);
-    g_autoptr(ProgramShelf) shelf = program_shelf_new();
+    g_autoptr(ProgramCache) cache = program_cache_new();
     g_autoptr(GAsyncQueue) finished = g_async_queue_new();
     GThreadPool *pool = g_thread_pool_new(run_task, finished, MIN(threads, count), TRUE, NULL);
     for (size_t i = 0; i < count; i++) {
         for (; started < MIN(count, i + threads * TASKS_AHEAD_PER_THREAD); started++) {
             tasks[started] =
-                (Task){&pod->inputs->items.at[started], shelf, MAX(threads / count, 1)};
+                (Task){&pod->inputs->items.at[started], cache, MAX(threads / count, 1)};
             g_thread_pool_push(pool, &tasks[started], NULL);
         }
         Task *task = &tasks[i];

@@ -1,6 +1,6 @@
 /* Each input pipeline as a tree of stages, during its slowest call. */
 #include "merge/report/sections.h"
-#include "merge/tools/tf_data_bottleneck_analysis.h"
+#include "merge/views/tf_data_analysis.h"
 
 /* A pipeline's own fields take the room of about two stages. */
 enum { STAGE_BUDGET = 6000, STAGES_PER_HEADING = 2, MAX_DEPTH = 100 };

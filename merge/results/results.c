@@ -4,8 +4,8 @@
 #include "common/file.h"
 #include "common/parallel.h"
 #include "merge/report/report.h"
-#include "merge/tools/pod_viewer.h"
-#include "merge/tools/tf_data_bottleneck_analysis.h"
+#include "merge/views/pod_viewer.h"
+#include "merge/views/tf_data_analysis.h"
 #include "proto/json/json.h"
 
 typedef struct Result Result;

@@ -71,13 +71,14 @@ static inline uint32_t follow_step(const Summarizer *summarizer, StepCursor *cur
 /* The runtime's events and collectives mostly wait for others, so they are nobody's own work. */
 static Treatment host_treatment(const Summarizer *summarizer, uint32_t type)
 {
-    Role role = summarizer->grouping->types[type].role;
-    if (role == ROLE_GET_NEXT)
+    EventMeaning meaning = summarizer->grouping->types[type].meaning;
+    if (meaning == MEANING_GET_NEXT)
         return TREAT_AS_INPUT;
-    if (summarizer->collective_types[type] || role == ROLE_ITERATOR)
+    if (summarizer->collective_types[type] || meaning == MEANING_ITERATOR)
         return TREAT_AS_WAITING;
-    return role == ROLE_PLAIN || role == ROLE_STEP_NAME || role == ROLE_INFEED ? TREAT_AS_WORK
-                                                                               : TREAT_AS_NOTHING;
+    return meaning == MEANING_PLAIN || meaning == MEANING_STEP_NAME || meaning == MEANING_INFEED
+               ? TREAT_AS_WORK
+               : TREAT_AS_NOTHING;
 }
 
 static inline __attribute__((always_inline)) void count_host_line(const Tally *tally, Pass pass,
@@ -85,7 +86,7 @@ static inline __attribute__((always_inline)) void count_host_line(const Tally *t
 {
     const Summarizer *summarizer = tally->summarizer;
     bool only_input = line_is_tf_data(line);
-    if (only_input && !(line->roles & ROLE_BIT(ROLE_GET_NEXT)))
+    if (only_input && !(line->meanings & MEANING_BIT(MEANING_GET_NEXT)))
         return;
     const Event *events = summarizer->trace->events;
     StepCursor cursor = {.until_ps = INT64_MIN};

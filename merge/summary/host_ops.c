@@ -76,7 +76,7 @@ static void count_line(HostOps *ops, const Line *line)
         row->is_eager |= (event->flags & EVENT_EAGER) != 0;
         first = first ?: event;
         end_ps = MAX(end_ps, event_end_ps(event));
-        if (event_info(ops->summarizer->grouping, event)->role == ROLE_INFEED) {
+        if (event_info(ops->summarizer->grouping, event)->meaning == MEANING_INFEED) {
             if (last_enqueue)
                 count_enqueue(ops->rows.table, last_enqueue, event);
             last_enqueue = event;
@@ -85,10 +85,10 @@ static void count_line(HostOps *ops, const Line *line)
     op_rows_add_time(&ops->rows, first ? end_ps - first->start_ps : 0, busy_ps);
 }
 
-static bool has_role(const Summarizer *summarizer, Role role)
+static bool has_meaning(const Summarizer *summarizer, EventMeaning meaning)
 {
     for (uint32_t i = summarizer->host->first_type; i < summarizer->host->end_type; i++) {
-        if (summarizer->grouping->types[i].role == role)
+        if (summarizer->grouping->types[i].meaning == meaning)
             return true;
     }
     return false;
@@ -97,8 +97,9 @@ static bool has_role(const Summarizer *summarizer, Role role)
 /* A JAX job may still take its input from TensorFlow. */
 static bool runs_jax(const Summarizer *summarizer)
 {
-    return has_role(summarizer, ROLE_JIT_CALL) ||
-           !(has_role(summarizer, ROLE_EAGER_EXECUTE) || has_role(summarizer, ROLE_FUNCTION_RUN));
+    return has_meaning(summarizer, MEANING_JIT_CALL) ||
+           !(has_meaning(summarizer, MEANING_EAGER_EXECUTE) ||
+             has_meaning(summarizer, MEANING_FUNCTION_RUN));
 }
 
 void summarize_host_ops(Summarizer *summarizer)

@@ -8,7 +8,7 @@ enum { SPACE_HBM = 1 };
 
 struct Programs {
     const Trace *trace;
-    ProgramShelf *shelf;
+    ProgramCache *cache;
     HloDepth depth;
     Program **items; /* as in trace->modules */
     Index by_id;
@@ -18,13 +18,13 @@ static void read_program(void *context, size_t position)
 {
     Programs *programs = context;
     programs->items[position] = program_obtain(
-        programs->shelf, programs->trace, &programs->trace->modules.at[position], programs->depth);
+        programs->cache, programs->trace, &programs->trace->modules.at[position], programs->depth);
 }
 
-Programs *programs_read(const Trace *trace, ProgramShelf *shelf, bool with_costs)
+Programs *programs_read(const Trace *trace, ProgramCache *cache, bool with_costs)
 {
     Programs *programs = g_new(Programs, 1);
-    *programs = (Programs){trace, shelf, with_costs ? HLO_WHOLE : HLO_WITHOUT_FUSED_BODIES,
+    *programs = (Programs){trace, cache, with_costs ? HLO_WHOLE : HLO_WITHOUT_FUSED_BODIES,
                            g_new0(Program *, trace->modules.count)};
     for (size_t i = 0; i < trace->modules.count; i++)
         index_add(&programs->by_id, trace->modules.at[i].program_id, 0, i);

@@ -2,14 +2,14 @@
  * as absent, with a warning in the summary. */
 #pragma once
 
-#include "merge/summary/program_shelf.h"
+#include "merge/summary/program_cache.h"
 #include "proto/podprof/summary.pb-c.h"
 
 typedef struct Programs Programs;
 
-/* Borrows `trace`. `shelf` may be NULL. Ops can be described with their costs only if that is asked
+/* Borrows `trace`. `cache` may be NULL. Ops can be described with their costs only if that is asked
  * for here. */
-Programs *programs_read(const Trace *trace, ProgramShelf *shelf, bool with_costs);
+Programs *programs_read(const Trace *trace, ProgramCache *cache, bool with_costs);
 void programs_free(Programs *programs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Programs, programs_free)
 

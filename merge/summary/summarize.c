@@ -1,5 +1,5 @@
 #include "common/parallel.h"
-#include "merge/summary/device_model.h"
+#include "merge/summary/device/device_model.h"
 #include "merge/summary/summarizer.h"
 #include "merge/summary/summary.h"
 
@@ -79,7 +79,7 @@ static void group_or_read_programs(void *context, size_t index)
         summarizer->grouping = trace_group(summarizer->trace);
     else
         summarizer->programs =
-            programs_read(summarizer->trace, summarizer->shelf,
+            programs_read(summarizer->trace, summarizer->cache,
                           summarizer->profile->hardware == XPROF__HARDWARE_TYPE__GPU);
 }
 
@@ -149,7 +149,7 @@ static void summarizer_clear(Summarizer *summarizer)
     grouping_free(summarizer->grouping);
 }
 
-Podprof__Summary *summarize(Arena *arena, GBytes *trace_contents, ProgramShelf *shelf,
+Podprof__Summary *summarize(Arena *arena, GBytes *trace_contents, ProgramCache *cache,
                             unsigned threads, GError **error)
 {
     g_autoptr(Trace) trace = trace_read(trace_contents, threads, error);
@@ -159,7 +159,7 @@ Podprof__Summary *summarize(Arena *arena, GBytes *trace_contents, ProgramShelf *
     Podprof__Summary *summary = MESSAGE_NEW(arena, podprof__summary);
     summary->profile = MESSAGE_NEW(arena, podprof__profile);
     Summarizer summarizer = {.trace = trace,
-                             .shelf = shelf,
+                             .cache = cache,
                              .arena = arena,
                              .summary = summary,
                              .profile = summary->profile,

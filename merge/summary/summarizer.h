@@ -2,10 +2,10 @@
 #pragma once
 
 #include "common/names.h"
-#include "merge/summary/gpu_uses.h"
+#include "merge/summary/device/gpu_uses.h"
+#include "merge/summary/device/tpu_ops.h"
 #include "merge/summary/programs.h"
 #include "merge/summary/time_kind.h"
-#include "merge/summary/tpu_ops.h"
 #include "merge/trace/group.h"
 #include "merge/trace/stats.h"
 #include "proto/message.h"
@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     Trace *trace;
     Grouping *grouping;
-    ProgramShelf *shelf;
+    ProgramCache *cache;
     Programs *programs;
     Arena *arena;
     Podprof__Summary *summary;

@@ -3,7 +3,7 @@
 
 #include "common/arena.h"
 #include "common/error.h"
-#include "merge/summary/program_shelf.h"
+#include "merge/summary/program_cache.h"
 #include "proto/podprof/summary.pb-c.h"
 
 /* Raise it whenever the same trace would give a summary with another meaning. */
@@ -12,8 +12,8 @@ enum { SUMMARY_FORMAT = 1 };
 /* The errors here give the cause but not the file's name. */
 
 /* Leaves trace_checksum 0: it takes a pass over the file, and only stored runs need it.
- * `shelf` may be NULL, and changes nothing in the result. */
-Podprof__Summary *summarize(Arena *arena, GBytes *trace_contents, ProgramShelf *shelf,
+ * `cache` may be NULL, and changes nothing in the result. */
+Podprof__Summary *summarize(Arena *arena, GBytes *trace_contents, ProgramCache *cache,
                             unsigned threads, GError **error);
 
 /* Whether its indices and lengths can be trusted. Summaries from this header's functions can. */

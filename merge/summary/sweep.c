@@ -1,8 +1,8 @@
 /* The breakdown of steps on CPUs and GPUs. Each moment goes to the highest kind of work that is
  * under way on the core or its host, and what is left is unknown time. */
 #include "common/parallel.h"
-#include "merge/summary/slices.h"
 #include "merge/summary/summarizer.h"
+#include "merge/summary/work.h"
 
 typedef struct {
     Summarizer *summarizer;
@@ -14,16 +14,16 @@ typedef struct {
 /* TIME_UNKNOWN for events that only mark or wrap other work. */
 static TimeKind host_time_kind(const Summarizer *summarizer, const TypeInfo *info, bool launches)
 {
-    if (info->role == ROLE_STEP_NAME || info->role == ROLE_WRAPPER ||
-        info->role == ROLE_EAGER_EXECUTE || info->role == ROLE_FUNCTION_RUN)
+    if (info->meaning == MEANING_STEP_NAME || info->meaning == MEANING_WRAPPER ||
+        info->meaning == MEANING_EAGER_EXECUTE || info->meaning == MEANING_FUNCTION_RUN)
         return TIME_UNKNOWN;
-    if (info->op_kind == OP_COPY_TO_DEVICE || info->role == ROLE_INFEED)
+    if (info->op_kind == OP_COPY_TO_DEVICE || info->meaning == MEANING_INFEED)
         return TIME_HOST_TO_DEVICE;
     if (info->op_kind == OP_COPY_ON_HOST)
         return TIME_HOST_TO_HOST;
-    if (!runs_on_cpu(summarizer) && (launches || info->role == ROLE_EXECUTOR))
+    if (!runs_on_cpu(summarizer) && (launches || info->meaning == MEANING_EXECUTOR))
         return TIME_KERNEL_LAUNCH;
-    return info->role == ROLE_GET_NEXT ? TIME_HOST_WAIT_INPUT : TIME_HOST_COMPUTE;
+    return info->meaning == MEANING_GET_NEXT ? TIME_HOST_WAIT_INPUT : TIME_HOST_COMPUTE;
 }
 
 /* The TimeKinds of one type's events. */
@@ -121,7 +121,7 @@ static void gather_work(void *context, size_t index)
 static void free_work(const Sweep *sweep, Work *work)
 {
     for (size_t i = 0; i < sweep->groups; i++)
-        VEC_FREE(&work[i].slices);
+        VEC_FREE(&work[i].spans);
     g_free(work);
 }
 
@@ -162,9 +162,9 @@ static void sweep_gpus(const Sweep *sweep)
             Work *work = &devices[i][id];
             Span span = contained ? (Span){group->start_ps, group->end_ps} : work->hull;
             /* Inferred steps leave no gaps: each begins where the last one's work ended. */
-            if (!contained && summarizer->grouping->inferred_from && id && work[-1].slices.count)
+            if (!contained && summarizer->grouping->inferred_from && id && work[-1].spans.count)
                 span.start_ps = work[-1].hull.end_ps;
-            if (work->slices.count)
+            if (work->spans.count)
                 sweep_step(sweep, summarizer->cores.at[i].out, id, span, &host[id], work);
         }
     }

@@ -1,5 +1,5 @@
 /* The first page to read: step time, where it goes, the top device ops, and advice. */
-#include "merge/tools/input_analysis.h"
+#include "merge/tools/input/input_analysis.h"
 #include "merge/tools/tool.h"
 #include "merge/views/framework_ops.h"
 #include "proto/upstream/overview_page.pb-c.h"

@@ -1,4 +1,4 @@
-/* The tools behind `podprof tool NAME`. merge/tools/NAME.c defines NAME_tool. */
+/* The tools behind `podprof tool NAME`. A file NAME.c below merge/tools defines NAME_tool. */
 #pragma once
 
 #include <stdio.h>

@@ -16,14 +16,14 @@ static inline __attribute__((always_inline)) void walk(Grouping *grouping, uint3
             EVENTS_PREFETCH_AFTER(event);
             /* A pool thread may run another step's executor; only its own link says whose. */
             bool foreign = (event->flags & EVENT_ASYNC) ||
-                           (event_info(grouping, event)->role == ROLE_EXECUTOR &&
+                           (event_info(grouping, event)->meaning == MEANING_EXECUTOR &&
                             (event->flags & EVENT_CONSUMER) &&
-                            event_info(grouping, &events[top])->role == ROLE_REGION_START);
+                            event_info(grouping, &events[top])->meaning == MEANING_REGION_START);
             if ((i != top && foreign) || !visit(grouping, event, value)) {
                 i = event->after;
                 continue;
             }
-            LINKS_EACH(link, &grouping->links, grouping->first_link[i]) {
+            EVENT_LIST_EACH(link, &grouping->links, grouping->first_link[i]) {
                 __builtin_prefetch(&events[link->event]);
                 __builtin_prefetch(&grouping->first_link[link->event]);
                 VEC_PUSH(&grouping->pending, link->event);
@@ -66,8 +66,9 @@ void groups_discard(Grouping *grouping)
 /* The nearest EagerExecute above an event decides whether it is eager. */
 static bool visit_for_eager(const Grouping *grouping, Event *event, uint32_t root)
 {
-    if ((event->flags & EVENT_EAGER) || (event_info(grouping, event)->role == ROLE_EAGER_EXECUTE &&
-                                         event != &grouping->trace->events[root]))
+    if ((event->flags & EVENT_EAGER) ||
+        (event_info(grouping, event)->meaning == MEANING_EAGER_EXECUTE &&
+         event != &grouping->trace->events[root]))
         return false;
     event->flags |= EVENT_EAGER;
     return true;
@@ -77,7 +78,7 @@ static void mark_eager_line(Grouping *grouping, const Plane *plane, const Line *
 {
     for (uint32_t i = line->first; i < line->end; i++) {
         const Event *event = &grouping->trace->events[i];
-        if (event_info(grouping, event)->role != ROLE_EAGER_EXECUTE)
+        if (event_info(grouping, event)->meaning != MEANING_EAGER_EXECUTE)
             continue;
         KnownStats stats;
         event_known_stats(grouping->trace, plane, event, &stats);
@@ -136,7 +137,7 @@ Grouping *trace_group(Trace *trace)
     link_events(grouping);
     VEC_EACH(plane, &trace->planes) {
         VEC_EACH(line, &plane->lines) {
-            if (line->roles & ROLE_BIT(ROLE_EAGER_EXECUTE))
+            if (line->meanings & MEANING_BIT(MEANING_EAGER_EXECUTE))
                 mark_eager_line(grouping, plane, line);
         }
     }

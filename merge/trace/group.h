@@ -6,30 +6,30 @@
 
 /* What an event means to the analyses, judged once per name. */
 typedef enum {
-    ROLE_PLAIN,
-    ROLE_RUNTIME,       /* the framework's own machinery, which mostly waits for other threads */
-    ROLE_EAGER_EXECUTE, /* this and the next only wrap work, and count as none */
-    ROLE_WRAPPER,
-    ROLE_FUNCTION_RUN,  /* a root that the runtime made, not the user */
-    ROLE_EXECUTOR,      /* ExecutorState::Process */
-    ROLE_DATA_FUNCTION, /* a function that tf.data runs */
-    ROLE_GET_NEXT,      /* a wait for tf.data */
-    ROLE_REGION_START,  /* grouping stretches it over the thread pool's task */
-    ROLE_REGION_STOP,
-    ROLE_STEP_NAME, /* named like a step: train..., test..., TraceContext */
-    ROLE_JIT_CALL,  /* PjitFunction(...) */
-    ROLE_TPU_ENQUEUE,
-    ROLE_BUFFER_PRODUCE, /* the two ends of a tf.data stage's buffer */
-    ROLE_BUFFER_CONSUME,
-    ROLE_INFEED,
-    ROLE_ITERATOR,
-} Role;
+    MEANING_PLAIN,
+    MEANING_RUNTIME,       /* the framework's own machinery, which mostly waits for other threads */
+    MEANING_EAGER_EXECUTE, /* this and the next only wrap work, and count as none */
+    MEANING_WRAPPER,
+    MEANING_FUNCTION_RUN,  /* a root that the runtime made, not the user */
+    MEANING_EXECUTOR,      /* ExecutorState::Process */
+    MEANING_DATA_FUNCTION, /* a function that tf.data runs */
+    MEANING_GET_NEXT,      /* a wait for tf.data */
+    MEANING_REGION_START,  /* grouping stretches it over the thread pool's task */
+    MEANING_REGION_STOP,
+    MEANING_STEP_NAME, /* named like a step: train..., test..., TraceContext */
+    MEANING_JIT_CALL,  /* PjitFunction(...) */
+    MEANING_TPU_ENQUEUE,
+    MEANING_BUFFER_PRODUCE, /* the two ends of a tf.data stage's buffer */
+    MEANING_BUFFER_CONSUME,
+    MEANING_INFEED,
+    MEANING_ITERATOR,
+} EventMeaning;
 
-#define ROLE_BIT(role) (1u << (role))
+#define MEANING_BIT(meaning) (1u << (meaning))
 
 /* Passes look this up for every event, so it is kept small. */
 typedef struct {
-    uint8_t role;    /* a Role */
+    uint8_t meaning; /* an EventMeaning */
     uint8_t op_kind; /* an OpKind */
 } TypeInfo;
 
@@ -45,16 +45,16 @@ typedef struct {
 /* An item in a chain of events. Positions count from 1, so that 0 ends a chain. */
 typedef struct {
     uint32_t event, next;
-} Link;
+} EventNode;
 
-typedef VEC(Link) Links;
+typedef VEC(EventNode) EventNodes;
 
 typedef struct {
     Trace *trace;
     TypeInfo *types; /* this and the next are parallel to Trace.types */
     OpName *ops;
     /* While grouping lasts: for each event, the chain of those on other lines that it leads to. */
-    Links links;
+    EventNodes links;
     uint32_t *first_link;
     VEC(Group) groups; /* Event.group indexes these */
     /* What repeats, if the steps had to be inferred; else NULL. */

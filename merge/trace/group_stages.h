@@ -3,17 +3,17 @@
 
 #include "merge/trace/group.h"
 
-static inline void links_prepend(Links *links, uint32_t *chain, uint32_t event)
+static inline void event_list_prepend(EventNodes *links, uint32_t *chain, uint32_t event)
 {
     /* Beyond what a position can name, the step spreads no further. */
     if (G_UNLIKELY(links->count == UINT32_MAX))
         return;
-    VEC_PUSH(links, (Link){event, *chain});
+    VEC_PUSH(links, (EventNode){event, *chain});
     *chain = links->count;
 }
 
-#define LINKS_EACH(link, links, chain)                                                             \
-    for (const Link *link = (chain) ? &(links)->at[(chain)-1] : NULL; link;                        \
+#define EVENT_LIST_EACH(link, links, chain)                                                        \
+    for (const EventNode *link = (chain) ? &(links)->at[(chain)-1] : NULL; link;                   \
          link = link->next ? &(links)->at[link->next - 1] : NULL)
 
 void classify_types(Grouping *grouping);

@@ -6,8 +6,8 @@
 
 static bool is_launch(const Grouping *grouping, const Plane *plane, const Event *event)
 {
-    Role role = event_info(grouping, event)->role;
-    return role == ROLE_JIT_CALL || role == ROLE_FUNCTION_RUN ||
+    EventMeaning meaning = event_info(grouping, event)->meaning;
+    return meaning == MEANING_JIT_CALL || meaning == MEANING_FUNCTION_RUN ||
            ((event->flags & EVENT_MARKED) &&
             stat_find(event_stats(grouping->trace, plane, event), "tf_function_call").kind);
 }
@@ -20,8 +20,8 @@ static void tally_launches(const Grouping *grouping, const Plane *plane, const L
         bool launch = is_launch(grouping, plane, event);
         if (launch)
             cadences_add(cadences, line, event);
-        i = launch || event_info(grouping, event)->role == ROLE_DATA_FUNCTION ? event->after
-                                                                              : i + 1;
+        i = launch || event_info(grouping, event)->meaning == MEANING_DATA_FUNCTION ? event->after
+                                                                                    : i + 1;
     }
 }
 
@@ -68,16 +68,17 @@ static void find_turns(const Grouping *grouping, const Plane *plane, const Line 
 {
     for (uint32_t i = line->first; i < line->end; i++) {
         const Event *event = &grouping->trace->events[i];
-        Role role = event_info(grouping, event)->role;
-        if (role != ROLE_GET_NEXT && (role != ROLE_EXECUTOR || line_is_tf_data(line)))
+        EventMeaning meaning = event_info(grouping, event)->meaning;
+        if (meaning != MEANING_GET_NEXT && (meaning != MEANING_EXECUTOR || line_is_tf_data(line)))
             continue;
         KnownStats stats;
         event_known_stats(grouping->trace, plane, event, &stats);
         Turn turn = {stats_integer(&stats, STAT_ID), stats_integer(&stats, STAT_ITER_NUM),
                      event->start_ps, i};
         if (turn.iteration)
-            index_add(role == ROLE_GET_NEXT ? &loops->fetching : &loops->looping, turn.run, 0, 0);
-        if (role == ROLE_EXECUTOR && stats_have(&stats, STAT_ITER_NUM))
+            index_add(meaning == MEANING_GET_NEXT ? &loops->fetching : &loops->looping, turn.run, 0,
+                      0);
+        if (meaning == MEANING_EXECUTOR && stats_have(&stats, STAT_ITER_NUM))
             VEC_PUSH(&loops->turns, turn);
     }
 }

@@ -22,9 +22,10 @@ static void add_tpu_ends(const Grouping *grouping, const Plane *plane, Line *lin
 {
     bool of_modules = plane->kind == PLANE_TPU && line == tpu_module_line(plane);
     for (uint32_t i = line->first;
-         i < line->end && (of_modules || (line->roles & ROLE_BIT(ROLE_TPU_ENQUEUE))); i++) {
+         i < line->end && (of_modules || (line->meanings & MEANING_BIT(MEANING_TPU_ENQUEUE)));
+         i++) {
         Event *event = &grouping->trace->events[i];
-        bool launches = event_info(grouping, event)->role == ROLE_TPU_ENQUEUE;
+        bool launches = event_info(grouping, event)->meaning == MEANING_TPU_ENQUEUE;
         if ((!of_modules && !launches) ||
             (event->flags & (launches ? EVENT_PRODUCER : EVENT_CONSUMER)))
             continue;
@@ -41,10 +42,10 @@ static void add_tpu_ends(const Grouping *grouping, const Plane *plane, Line *lin
 static void add_iteration_ends(const Grouping *grouping, Line *line)
 {
     VEC_EACH(end, &line->iterations) {
-        Role role = event_info(grouping, &grouping->trace->events[end->event])->role;
-        if (role == ROLE_GET_NEXT)
+        EventMeaning meaning = event_info(grouping, &grouping->trace->events[end->event])->meaning;
+        if (meaning == MEANING_GET_NEXT)
             VEC_PUSH(&line->consumers, *end);
-        else if (role == ROLE_EXECUTOR)
+        else if (meaning == MEANING_EXECUTOR)
             VEC_PUSH(&line->producers, *end);
     }
     VEC_FREE(&line->iterations);
@@ -54,16 +55,17 @@ static void add_iteration_ends(const Grouping *grouping, Line *line)
 typedef struct {
     uint32_t last_member; /* a chain through Linker.members */
     uint32_t producers, consumers;
-} Crowd;
+} SharedKey;
 
-/* In the table, a key has its one producer's event plus 1, or this bit and a crowd's position. */
-#define CROWDED (UINT32_C(1) << 31)
+/* In the table, a key has its one producer's event plus 1, or this bit and a SharedKey's position.
+ */
+#define SHARED_KEY (UINT32_C(1) << 31)
 
 typedef struct {
     Grouping *grouping;
     Producers table;
-    VEC(Crowd) crowds;
-    Links members;
+    VEC(SharedKey) shared_keys;
+    EventNodes members;
 } Linker;
 
 static void add_producers(Linker *linker, const LinkEnds *ends)
@@ -77,15 +79,15 @@ static void add_producers(Linker *linker, const LinkEnds *ends)
             *known = MAX(*known, end->event + 1);
             continue;
         }
-        if (!(*known & CROWDED)) {
-            Crowd first = {.producers = 1};
-            links_prepend(&linker->members, &first.last_member, *known - 1);
-            *known = CROWDED | linker->crowds.count;
-            VEC_PUSH(&linker->crowds, first);
+        if (!(*known & SHARED_KEY)) {
+            SharedKey first = {.producers = 1};
+            event_list_prepend(&linker->members, &first.last_member, *known - 1);
+            *known = SHARED_KEY | linker->shared_keys.count;
+            VEC_PUSH(&linker->shared_keys, first);
         }
-        Crowd *crowd = &linker->crowds.at[*known & ~CROWDED];
-        links_prepend(&linker->members, &crowd->last_member, end->event);
-        crowd->producers++;
+        SharedKey *shared = &linker->shared_keys.at[*known & ~SHARED_KEY];
+        event_list_prepend(&linker->members, &shared->last_member, end->event);
+        shared->producers++;
     }
 }
 
@@ -105,28 +107,28 @@ static void find_producers(G_GNUC_UNUSED Trace *trace, G_GNUC_UNUSED const Plane
 static void count_consumers(Linker *linker, const LinkEnds *found)
 {
     VEC_EACH(end, found) {
-        if (end->id & CROWDED)
-            linker->crowds.at[end->id & ~CROWDED].consumers++;
+        if (end->id & SHARED_KEY)
+            linker->shared_keys.at[end->id & ~SHARED_KEY].consumers++;
     }
 }
 
-static void link_crowd(Linker *linker, const Crowd *crowd, uint32_t consumer)
+static void link_shared_key(Linker *linker, const SharedKey *shared, uint32_t consumer)
 {
-    if (MIN(crowd->producers, crowd->consumers) >= AMBIGUOUS_KEY_EVENTS)
+    if (MIN(shared->producers, shared->consumers) >= AMBIGUOUS_KEY_EVENTS)
         return;
     Grouping *grouping = linker->grouping;
-    LINKS_EACH(member, &linker->members, crowd->last_member)
-        links_prepend(&grouping->links, &grouping->first_link[member->event], consumer);
+    EVENT_LIST_EACH(member, &linker->members, shared->last_member)
+        event_list_prepend(&grouping->links, &grouping->first_link[member->event], consumer);
 }
 
 static void link_consumers(Linker *linker, const LinkEnds *found)
 {
     Grouping *grouping = linker->grouping;
     VEC_EACH(end, found) {
-        if (end->id & CROWDED)
-            link_crowd(linker, &linker->crowds.at[end->id & ~CROWDED], end->event);
+        if (end->id & SHARED_KEY)
+            link_shared_key(linker, &linker->shared_keys.at[end->id & ~SHARED_KEY], end->event);
         else if (end->id)
-            links_prepend(&grouping->links, &grouping->first_link[end->id - 1], end->event);
+            event_list_prepend(&grouping->links, &grouping->first_link[end->id - 1], end->event);
     }
 }
 
@@ -148,11 +150,11 @@ void link_events(Grouping *grouping)
     producers_clear(&linker.table);
     VEC_EACH(plane, &trace->planes) {
         VEC_EACH(line, &plane->lines) {
-            if (linker.crowds.count)
+            if (linker.shared_keys.count)
                 count_consumers(&linker, &line->consumers);
         }
     }
-    grouping->links = (Links){heap_array(consumers, sizeof(Link)), .capacity = consumers};
+    grouping->links = (EventNodes){heap_array(consumers, sizeof(EventNode)), .capacity = consumers};
     grouping->first_link = heap_array(trace->event_count, sizeof(uint32_t));
     memset(grouping->first_link, 0, trace->event_count * sizeof(uint32_t));
     VEC_EACH(plane, &trace->planes) {
@@ -161,6 +163,6 @@ void link_events(Grouping *grouping)
             VEC_FREE(&line->consumers);
         }
     }
-    VEC_FREE(&linker.crowds);
+    VEC_FREE(&linker.shared_keys);
     VEC_FREE(&linker.members);
 }

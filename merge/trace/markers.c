@@ -38,10 +38,12 @@ typedef struct {
 /* A step number without `_r` is a common slip; it counts where nothing better exists. */
 static int64_t root_level(const Grouping *grouping, const Plane *plane, const Event *event)
 {
-    Role role = event_info(grouping, event)->role;
-    if (role == ROLE_STEP_NAME && g_str_equal(event_name(grouping->trace, event), "TraceContext"))
+    EventMeaning meaning = event_info(grouping, event)->meaning;
+    if (meaning == MEANING_STEP_NAME &&
+        g_str_equal(event_name(grouping->trace, event), "TraceContext"))
         return 1;
-    if (!(event->flags & EVENT_MARKED) || role == ROLE_FUNCTION_RUN || role == ROLE_EXECUTOR)
+    if (!(event->flags & EVENT_MARKED) || meaning == MEANING_FUNCTION_RUN ||
+        meaning == MEANING_EXECUTOR)
         return NOT_A_ROOT;
     KnownStats stats;
     event_known_stats(grouping->trace, plane, event, &stats);
@@ -53,7 +55,7 @@ static int64_t root_level(const Grouping *grouping, const Plane *plane, const Ev
 static void find_roots(const Grouping *grouping, const Plane *plane, Roots *roots)
 {
     VEC_EACH(line, &plane->lines) {
-        if (!(line->flags & EVENT_MARKED) && !(line->roles & ROLE_BIT(ROLE_STEP_NAME)))
+        if (!(line->flags & EVENT_MARKED) && !(line->meanings & MEANING_BIT(MEANING_STEP_NAME)))
             continue;
         for (uint32_t i = line->first; i < line->end; i++) {
             const Event *event = &grouping->trace->events[i];
@@ -112,8 +114,8 @@ static void adopt_recorded_id(Grouping *grouping, const Plane *plane, Event *eve
     event->group = id;
     Group *group = &grouping->groups.at[id];
     bool marks =
-        plane->kind == PLANE_HOST &&
-        (event_info(grouping, event)->role == ROLE_STEP_NAME || stats_have(&stats, STAT_STEP_NAME));
+        plane->kind == PLANE_HOST && (event_info(grouping, event)->meaning == MEANING_STEP_NAME ||
+                                      stats_have(&stats, STAT_STEP_NAME));
     if (marks && event->duration_ps > group->end_ps - group->start_ps)
         *group = describe_marker(grouping, event, &stats);
     group->is_step |= plane_is_device(plane);

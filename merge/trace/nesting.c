@@ -5,10 +5,10 @@
 static void stretch_region(const Grouping *grouping, Event *start, const Event *end)
 {
     for (const Event *event = start + 1; event < end; event++) {
-        Role role = event_info(grouping, event)->role;
-        if (role == ROLE_REGION_STOP)
+        EventMeaning meaning = event_info(grouping, event)->meaning;
+        if (meaning == MEANING_REGION_STOP)
             start->duration_ps = event->start_ps - start->start_ps;
-        if (role == ROLE_REGION_STOP || role == ROLE_REGION_START)
+        if (meaning == MEANING_REGION_STOP || meaning == MEANING_REGION_START)
             return;
     }
 }
@@ -18,13 +18,13 @@ static void nest_line(Trace *trace, G_GNUC_UNUSED const Plane *plane, Line *line
 {
     const Grouping *grouping = context;
     Event *events = trace->events;
-    uint32_t open = INDEX_NONE, roles = 0;
+    uint32_t open = INDEX_NONE, meanings = 0;
     int64_t open_end_ps = INT64_MAX;
     for (uint32_t i = line->first; i < line->end; i++) {
         EVENTS_PREFETCH_AFTER(&events[i]);
-        Role role = event_info(grouping, &events[i])->role;
-        roles |= ROLE_BIT(role);
-        if (role == ROLE_REGION_START)
+        EventMeaning meaning = event_info(grouping, &events[i])->meaning;
+        meanings |= MEANING_BIT(meaning);
+        if (meaning == MEANING_REGION_START)
             stretch_region(grouping, &events[i], events + line->end);
         if (events[i].flags & EVENT_ASYNC)
             continue;
@@ -47,7 +47,7 @@ static void nest_line(Trace *trace, G_GNUC_UNUSED const Plane *plane, Line *line
         events[open].after = line->end;
         open = outer;
     }
-    line->roles = roles;
+    line->meanings = meanings;
 }
 
 void nest_events(Grouping *grouping)

@@ -70,9 +70,9 @@ typedef struct {
     /* Grouping uses these up. Which end an event with an iteration is depends on its name. */
     LinkEnds producers, consumers, iterations;
     VEC(ProgramChange) programs;
-    /* All that its events have, so that a pass can skip the line. Grouping sets the roles. */
+    /* All that its events have, so that a pass can skip the line. Grouping sets the meanings. */
     uint8_t flags;
-    uint32_t roles;
+    uint32_t meanings;
 } Line;
 
 typedef enum { PLANE_OTHER, PLANE_HOST, PLANE_GPU, PLANE_TPU, PLANE_SPARSE_CORE } PlaneKind;

@@ -1,0 +1,66 @@
+#include "merge/summary/device/gpu_uses.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "merge/trace/layouts.h"
+
+/* A hash of the encoded stats that tell uses apart. */
+static inline uint64_t fingerprint(Layouts *layouts, Wire stats)
+{
+    const Layout *layout = layout_of(layouts, stats);
+    uint64_t hash = 0;
+    for (const LayoutRange *range = layout->ranges; range < layout->ranges + layout->range_count;
+         range++)
+        hash = hash * 31 + XXH3_64bits(stats.at + range->start, range->end - range->start);
+    return hash;
+}
+
+static void count_launch(GpuUse *use, const Event *event)
+{
+    uint64_t ps = event->duration_ps, ns = ps / 1000;
+    use->launches++;
+    use->time_ps += ps;
+    use->min_ps = MIN(use->min_ps, ps);
+    use->eager |= (event->flags & EVENT_EAGER) != 0;
+    if (!ps)
+        return;
+    use->timed_launches++;
+    use->total_ns += ns;
+    use->min_ns = MIN(use->min_ns, ns);
+    use->max_ns = MAX(use->max_ns, ns);
+}
+
+GpuUses gpu_uses_find(const Trace *trace, const Plane *plane)
+{
+    GpuUses uses = {.active = {INT64_MAX, INT64_MIN}};
+    if (plane->kind != PLANE_GPU || !plane->lines.count)
+        return uses;
+    g_auto(Index) positions = {0};
+    Layouts layouts;
+    layouts_init(&layouts, trace, plane);
+    uses.first_event = plane->lines.at[0].first;
+    uses.of_event = g_new(uint32_t, VEC_LAST(&plane->lines).end - uses.first_event);
+    VEC_EACH(line, &plane->lines) {
+        if (line_is_derived(line))
+            continue;
+        LINE_EACH(event, trace, line) {
+            uint32_t use =
+                index_add(&positions, fingerprint(&layouts, event_stat_bytes(trace, event)),
+                          event->type, uses.all.count);
+            if (use == uses.all.count)
+                VEC_PUSH(&uses.all,
+                         (GpuUse){.example = event, .min_ps = UINT64_MAX, .min_ns = UINT64_MAX});
+            uses.of_event[event - trace->events - uses.first_event] = use;
+            uses.active = span_hull(uses.active, (Span){event->start_ps, event_end_ps(event)});
+            count_launch(&uses.all.at[use], event);
+        }
+    }
+    return uses;
+}
+
+void gpu_uses_clear(GpuUses *uses)
+{
+    VEC_FREE(&uses->all);
+    g_free(uses->of_event);
+}

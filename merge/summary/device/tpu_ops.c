@@ -1,0 +1,57 @@
+#include "merge/summary/device/tpu_ops.h"
+
+#include "common/heap.h"
+#include "merge/trace/layouts.h"
+
+static inline Span choose_span(const Event *event, bool given, int64_t start_ps,
+                               int64_t duration_ps)
+{
+    return given && start_ps >= 0 && duration_ps >= 0
+               ? (Span){start_ps, start_ps + duration_ps}
+               : (Span){event->start_ps, event_end_ps(event)};
+}
+
+Span event_device_span(const Trace *trace, const Plane *plane, const Event *event)
+{
+    KnownStats stats;
+    event_known_stats(trace, plane, event, &stats);
+    return choose_span(event,
+                       stats_have(&stats, STAT_DEVICE_OFFSET_PS) &&
+                           stats_have(&stats, STAT_DEVICE_DURATION_PS),
+                       stats_integer(&stats, STAT_DEVICE_OFFSET_PS),
+                       stats_integer(&stats, STAT_DEVICE_DURATION_PS));
+}
+
+static inline Span op_span(Layouts *layouts, Wire stats, const Event *event)
+{
+    const Layout *layout = layout_of(layouts, stats);
+    return choose_span(event,
+                       layout_has(layout, STAT_DEVICE_OFFSET_PS) &&
+                           layout_has(layout, STAT_DEVICE_DURATION_PS),
+                       layout_integer(layout, stats, STAT_DEVICE_OFFSET_PS),
+                       layout_integer(layout, stats, STAT_DEVICE_DURATION_PS));
+}
+
+TpuOps tpu_ops_list(const Trace *trace, const Plane *plane)
+{
+    const Line *line = tpu_op_line(plane);
+    if (!line)
+        return (TpuOps){0};
+    size_t count = line->end - line->first;
+    TpuOp *ops = heap_array(count, sizeof *ops), *op = ops;
+    Layouts layouts;
+    layouts_init(&layouts, trace, plane);
+    VEC(TpuOp *) open = {0};
+    LINE_EACH(event, trace, line) {
+        Span span = op_span(&layouts, event_stat_bytes(trace, event), event);
+        while (open.count && (span.start_ps < VEC_LAST(&open)->span.start_ps ||
+                              span.end_ps > VEC_LAST(&open)->span.end_ps))
+            open.count--;
+        if (open.count)
+            VEC_LAST(&open)->self_ps -= span_length(span);
+        *op = (TpuOp){event, span, span_length(span)};
+        VEC_PUSH(&open, op++);
+    }
+    VEC_FREE(&open);
+    return (TpuOps){ops, count, count};
+}

@@ -1,0 +1,85 @@
+#include "merge/tools/input/input_analysis.h"
+#include "merge/views/framework_ops.h"
+
+typedef enum { ENQUEUE, DEMANDED_READ, ADVANCED_READ, PREPROCESSING, NOT_INPUT } Category;
+
+static const struct {
+    char *name, *advice;
+} categories[NOT_INPUT] = {
+    [ENQUEUE] = {"Enqueue", "Most input time goes to handing data to the device. Send fewer, "
+                            "larger tensors, in the narrowest type that serves."},
+    [DEMANDED_READ] = {"Demanded file read",
+                       "Most input time goes to reading files just as they "
+                       "are needed. Read ahead with interleave and prefetch."},
+    [ADVANCED_READ] = {"Advanced file read",
+                       "Most input time goes to reading files ahead. If steps wait for it, read "
+                       "more files at once, or cache the data."},
+    [PREPROCESSING] = {"Preprocessing", "Most input time goes to preprocessing. If steps wait for "
+                                        "it, run maps in parallel, or do the work beforehand."},
+};
+
+static bool reads_files(const char *iterator)
+{
+    static const char *const readers[] = {
+        "TFRecord", "TextLine", "FixedLengthRecord", "SSTable", "RecordIO", "ArrayRecord", NULL};
+    const char *last_colon = strrchr(iterator, ':');
+    return last_colon && g_strv_contains(readers, last_colon + 1);
+}
+
+static bool runs_ahead(const char *iterator)
+{
+    static const char *const stages[] = {"::MemoryReader", "::MemoryWriter",
+                                         "::Interleave",   "::Prefetch",
+                                         "::ParallelMap",  "::ParallelInterleave"};
+    for (size_t i = 0; i < G_N_ELEMENTS(stages); i++)
+        if (strstr(iterator, stages[i]))
+            return true;
+    return false;
+}
+
+static Category category_of(const FrameworkOp *op)
+{
+    if (g_str_has_prefix(op->type, "InfeedEnqueue") || g_str_equal(op->type, "MemcpyHToD"))
+        return ENQUEUE;
+    if (!g_str_equal(op->type, "Dataset"))
+        return NOT_INPUT;
+    if (!reads_files(op->name))
+        return PREPROCESSING;
+    return runs_ahead(op->name) ? ADVANCED_READ : DEMANDED_READ;
+}
+
+void input_ops_analyze(const Pod *pod, Arena *arena, InputAnalysis *analysis)
+{
+    g_auto(FrameworkOps) ops = framework_ops_on_hosts(pod);
+    double self_ps[NOT_INPUT + 1] = {0}, total_ps = 0;
+    VEC_EACH(op, &ops) {
+        self_ps[category_of(op)] += op->self_time_ps;
+    }
+    Category largest = 0;
+    for (Category category = 0; category < NOT_INPUT; category++) {
+        total_ps += self_ps[category];
+        largest = self_ps[category] > self_ps[largest] ? category : largest;
+    }
+    VEC_EACH(op, &ops) {
+        Category category = category_of(op);
+        if (category == NOT_INPUT)
+            continue;
+        Xprof__InputOpDetails *details =
+            MESSAGE_ADD(arena, analysis, input_op_details, xprof__input_op_details);
+        details->op_name = op->name;
+        details->category = categories[category].name;
+        details->count = op->occurrences;
+        details->time_in_ms = op->time_ps / PS_PER_MS_REAL;
+        details->time_in_percent = percent(op->time_ps, total_ps);
+        details->self_time_in_ms = op->self_time_ps / PS_PER_MS_REAL;
+        details->self_time_in_percent = percent(op->self_time_ps, total_ps);
+    }
+    Xprof__InputTimeBreakdown *sums = MESSAGE_NEW(arena, xprof__input_time_breakdown);
+    sums->enqueue_us = self_ps[ENQUEUE] / PS_PER_US_REAL;
+    sums->demanded_file_read_us = self_ps[DEMANDED_READ] / PS_PER_US_REAL;
+    sums->advanced_file_read_us = self_ps[ADVANCED_READ] / PS_PER_US_REAL;
+    sums->preprocessing_us = self_ps[PREPROCESSING] / PS_PER_US_REAL;
+    analysis->input_time_breakdown = sums;
+    if (total_ps > 0)
+        MESSAGE_APPEND(arena, analysis->recommendation, details, categories[largest].advice);
+}
