@@ -1,5 +1,5 @@
 "use strict";
-// The data (proto/podprof/report.proto), and what the reader has selected in it.
+// The data (proto/report.proto), and what the reader has selected in it.
 
 const report = JSON.parse(document.getElementById("data").textContent);
 const { verdict, hosts } = report;
