@@ -72,11 +72,12 @@ static inline uint32_t follow_step(const Summarizer *summarizer, StepCursor *cur
 static Treatment host_treatment(const Summarizer *summarizer, uint32_t type)
 {
     EventMeaning meaning = summarizer->grouping->types[type].meaning;
-    if (meaning == MEANING_GET_NEXT)
+    if (meaning == MEANING_INPUT_WAIT)
         return TREAT_AS_INPUT;
     if (summarizer->collective_types[type] || meaning == MEANING_ITERATOR)
         return TREAT_AS_WAITING;
-    return meaning == MEANING_PLAIN || meaning == MEANING_STEP_NAME || meaning == MEANING_INFEED
+    return meaning == MEANING_PLAIN || (MEANING_BIT(meaning) & STEP_MEANINGS) ||
+                   meaning == MEANING_INFEED
                ? TREAT_AS_WORK
                : TREAT_AS_NOTHING;
 }
@@ -85,8 +86,8 @@ static inline __attribute__((always_inline)) void count_host_line(const Tally *t
                                                                   const Line *line)
 {
     const Summarizer *summarizer = tally->summarizer;
-    bool only_input = line_is_tf_data(line);
-    if (only_input && !(line->meanings & MEANING_BIT(MEANING_GET_NEXT)))
+    bool only_input = line->prepares_input;
+    if (only_input && !(line->meanings & MEANING_BIT(MEANING_INPUT_WAIT)))
         return;
     const Event *events = summarizer->trace->events;
     StepCursor cursor = {.until_ps = INT64_MIN};

@@ -34,7 +34,7 @@ static Xprof__OpMetrics *instruction_row(DeviceOps *ops, const KnownStats *stats
 static Xprof__OpMetrics *framework_row(DeviceOps *ops, const Event *event, char *full_name)
 {
     Arena *arena = ops->summarizer->arena;
-    OpName op = op_name_parse(arena, full_name);
+    OpName op = dialects_parse_op(arena, full_name);
     g_autofree char *name =
         g_strconcat(op.name, "/", event_name(ops->summarizer->trace, event), NULL);
     Xprof__OpMetrics *row = op_rows_find(&ops->rows, 0, name);

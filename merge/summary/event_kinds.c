@@ -1,42 +1,20 @@
 /* What kind of work an event is. */
+#include "merge/dialect/xla.h"
 #include "merge/summary/summarizer.h"
 
 /* The first TPU category, so that every type starts with it. */
 static const char unknown[] = "unknown";
 
-bool is_collective_opcode(const char *opcode)
-{
-    static const char *const prefixes[] = {
-        "all-reduce",     "all-gather",         "all-to-all",           "ragged-all-to-all",
-        "reduce-scatter", "collective-permute", "collective-broadcast", "cross-replica-sum",
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
-        if (opcode[0] == prefixes[i][0] && g_str_has_prefix(opcode, prefixes[i]))
-            return true;
-    }
-    return false;
-}
-
 TimeKind tpu_time_kind(const char *category)
 {
-    if (is_collective_opcode(category))
-        return TIME_COLLECTIVE;
-    if (strstr(category, "infeed") || g_str_has_prefix(category, "host recv"))
-        return TIME_DEVICE_WAIT_HOST;
-    if (strstr(category, "outfeed") || g_str_has_prefix(category, "host send"))
-        return TIME_DEVICE_TO_HOST;
-    if (g_str_has_prefix(category, "send") || g_str_has_prefix(category, "recv"))
-        return TIME_DEVICE_TO_DEVICE;
-    return TIME_COMPUTE_32;
-}
-
-/* ncclKernel_..., ncclDevKernel_..., rccl..., and the same as demangled C++ names. */
-static bool is_collective_kernel(const char *name)
-{
-    if (g_str_has_prefix(name, "void "))
-        name += strlen("void ");
-    return g_ascii_strncasecmp(name, "nccl", 4) == 0 || g_ascii_strncasecmp(name, "rccl", 4) == 0 ||
-           g_str_has_prefix(name, "mscclKernel");
+    static const TimeKind kinds[] = {
+        [XLA_COMPUTE] = TIME_COMPUTE_32,
+        [XLA_COLLECTIVE] = TIME_COLLECTIVE,
+        [XLA_FROM_HOST] = TIME_DEVICE_WAIT_HOST,
+        [XLA_TO_HOST] = TIME_DEVICE_TO_HOST,
+        [XLA_BETWEEN_DEVICES] = TIME_DEVICE_TO_DEVICE,
+    };
+    return kinds[xla_category_work(category)];
 }
 
 /* JAX names an instruction after its primitive, as psum.7, so only the module has the opcode. */
@@ -53,7 +31,7 @@ static void find_cpu_collectives(Summarizer *summarizer)
             const char *name = event_name(trace, event);
             uint64_t program = event_integer(trace, summarizer->host, event, STAT_PROGRAM_ID);
             const char *opcode = programs_opcode(summarizer->programs, program, name);
-            summarizer->collective_types[event->type] = is_collective_opcode(opcode ?: name);
+            summarizer->collective_types[event->type] = xla_is_collective(opcode ?: name);
             judged[event->type] = true;
         }
     }
@@ -67,7 +45,7 @@ static void find_tpu_categories(Summarizer *summarizer, const Plane *plane)
         Wire text = stat.kind ? stat.text : wire_over(unknown, strlen(unknown));
         summarizer->tpu_category_of_type[i] =
             names_intern(names, summarizer->arena, text.at, wire_size(text));
-        summarizer->collective_types[i] = is_collective_opcode(tpu_category(summarizer, i));
+        summarizer->collective_types[i] = xla_is_collective(tpu_category(summarizer, i));
     }
 }
 
@@ -84,7 +62,8 @@ void find_kinds_of_types(Summarizer *summarizer)
         else if (plane->kind != PLANE_GPU)
             find_tpu_categories(summarizer, plane);
         for (uint32_t i = plane->first_type; plane->kind == PLANE_GPU && i < plane->end_type; i++)
-            summarizer->collective_types[i] = is_collective_kernel(trace->types.at[i].name);
+            summarizer->collective_types[i] =
+                dialects_is_collective_kernel(trace->types.at[i].name);
     }
 }
 

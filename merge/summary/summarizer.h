@@ -59,7 +59,6 @@ Podprof__CoreStep *add_core_step(Summarizer *summarizer, Podprof__Core *core, ui
 
 TimeKind gpu_time_kind(const Summarizer *summarizer, const Plane *plane, const Event *event);
 TimeKind tpu_time_kind(const char *category);
-bool is_collective_opcode(const char *opcode);
 
 /* The last step that began at or before `time_ps`, or INDEX_NONE outside all steps. */
 uint32_t step_at(const Summarizer *summarizer, int64_t time_ps);

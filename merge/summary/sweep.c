@@ -14,7 +14,7 @@ typedef struct {
 /* TIME_UNKNOWN for events that only mark or wrap other work. */
 static TimeKind host_time_kind(const Summarizer *summarizer, const TypeInfo *info, bool launches)
 {
-    if (info->meaning == MEANING_STEP_NAME || info->meaning == MEANING_WRAPPER ||
+    if ((MEANING_BIT(info->meaning) & STEP_MEANINGS) || info->meaning == MEANING_WRAPPER ||
         info->meaning == MEANING_EAGER_EXECUTE || info->meaning == MEANING_FUNCTION_RUN)
         return TIME_UNKNOWN;
     if (info->op_kind == OP_COPY_TO_DEVICE || info->meaning == MEANING_INFEED)
@@ -23,7 +23,7 @@ static TimeKind host_time_kind(const Summarizer *summarizer, const TypeInfo *inf
         return TIME_HOST_TO_HOST;
     if (!runs_on_cpu(summarizer) && (launches || info->meaning == MEANING_EXECUTOR))
         return TIME_KERNEL_LAUNCH;
-    return info->meaning == MEANING_GET_NEXT ? TIME_HOST_WAIT_INPUT : TIME_HOST_COMPUTE;
+    return info->meaning == MEANING_INPUT_WAIT ? TIME_HOST_WAIT_INPUT : TIME_HOST_COMPUTE;
 }
 
 /* The TimeKinds of one type's events. */

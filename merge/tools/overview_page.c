@@ -1,4 +1,6 @@
 /* The first page to read: step time, where it goes, the top device ops, and advice. */
+#include "merge/dialect/tensorflow.h"
+#include "merge/dialect/xla.h"
 #include "merge/tools/input/input_analysis.h"
 #include "merge/tools/tool.h"
 #include "merge/views/framework_ops.h"
@@ -52,10 +54,8 @@ static double outside_compilation_ps(const Pod *pod)
     double ps = 0;
     VEC_EACH(op, &pod->device_ops.ops) {
         const Xprof__OpMetrics *metrics = op->metrics;
-        if (g_str_has_suffix(metrics->provenance, ":XlaSendToHost") ||
-            g_str_has_suffix(metrics->provenance, ":XlaRecvFromHost") ||
-            (strstr(metrics->long_name, "send-done") &&
-             strstr(metrics->long_name, "is_host_transfer=true")))
+        if (tensorflow_op_is_host_transfer(metrics->provenance) ||
+            xla_text_awaits_host_transfer(metrics->long_name))
             ps += metrics->self_time_ps;
     }
     return ps;

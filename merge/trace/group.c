@@ -122,9 +122,27 @@ static void group_on_host(Grouping *grouping)
     VEC_EACH(plane, &grouping->trace->planes) {
         VEC_EACH(line, &plane->lines) {
             if (plane->kind == PLANE_HOST && (line->flags & EVENT_CORRELATED) &&
-                !line_is_tf_data(line))
+                !line->prepares_input)
                 group_stray_launches(grouping, line);
         }
+    }
+}
+
+static void ask_dialects(Grouping *grouping)
+{
+    const Trace *trace = grouping->trace;
+    grouping->types = arena_array(trace->arena, TypeInfo, trace->types.count);
+    grouping->ops = arena_array(trace->arena, OpName, trace->types.count);
+    for (size_t i = 0; i < trace->types.count; i++) {
+        char *name = trace->types.at[i].name;
+        OpName *op = &grouping->ops[i];
+        *op = dialects_parse_op(trace->arena, name);
+        grouping->types[i] = (TypeInfo){dialects_meaning(name, op), op->kind};
+    }
+    VEC_EACH(plane, &trace->planes) {
+        VEC_EACH(line, &plane->lines)
+            line->prepares_input =
+                plane->kind == PLANE_HOST && dialects_is_input_thread(line->name);
     }
 }
 
@@ -132,7 +150,7 @@ Grouping *trace_group(Trace *trace)
 {
     Grouping *grouping = g_new0(Grouping, 1);
     grouping->trace = trace;
-    classify_types(grouping);
+    ask_dialects(grouping);
     nest_events(grouping);
     link_events(grouping);
     VEC_EACH(plane, &trace->planes) {

@@ -1,31 +1,8 @@
 /* Grouping: which step each event belongs to. One pass serves every analysis. */
 #pragma once
 
-#include "merge/trace/op_name.h"
+#include "merge/dialect/dialect.h"
 #include "merge/trace/trace.h"
-
-/* What an event means to the analyses, judged once per name. */
-typedef enum {
-    MEANING_PLAIN,
-    MEANING_RUNTIME,       /* the framework's own machinery, which mostly waits for other threads */
-    MEANING_EAGER_EXECUTE, /* this and the next only wrap work, and count as none */
-    MEANING_WRAPPER,
-    MEANING_FUNCTION_RUN,  /* a root that the runtime made, not the user */
-    MEANING_EXECUTOR,      /* ExecutorState::Process */
-    MEANING_DATA_FUNCTION, /* a function that tf.data runs */
-    MEANING_GET_NEXT,      /* a wait for tf.data */
-    MEANING_REGION_START,  /* grouping stretches it over the thread pool's task */
-    MEANING_REGION_STOP,
-    MEANING_STEP_NAME, /* named like a step: train..., test..., TraceContext */
-    MEANING_JIT_CALL,  /* PjitFunction(...) */
-    MEANING_TPU_ENQUEUE,
-    MEANING_BUFFER_PRODUCE, /* the two ends of a tf.data stage's buffer */
-    MEANING_BUFFER_CONSUME,
-    MEANING_INFEED,
-    MEANING_ITERATOR,
-} EventMeaning;
-
-#define MEANING_BIT(meaning) (1u << (meaning))
 
 /* Passes look this up for every event, so it is kept small. */
 typedef struct {
@@ -96,9 +73,3 @@ static inline Span span_hull(Span a, Span b)
 const Line *tpu_marker_line(const Plane *plane);
 const Line *tpu_module_line(const Plane *plane);
 const Line *tpu_op_line(const Plane *plane);
-
-/* tf.data's own threads work ahead of the steps. */
-static inline bool line_is_tf_data(const Line *line)
-{
-    return g_str_has_prefix(line->name, "tf_data");
-}

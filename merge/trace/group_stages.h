@@ -16,7 +16,6 @@ static inline void event_list_prepend(EventNodes *links, uint32_t *chain, uint32
     for (const EventNode *link = (chain) ? &(links)->at[(chain)-1] : NULL; link;                   \
          link = link->next ? &(links)->at[link->next - 1] : NULL)
 
-void classify_types(Grouping *grouping);
 void nest_events(Grouping *grouping);
 void link_events(Grouping *grouping);
 

@@ -69,15 +69,15 @@ static void find_turns(const Grouping *grouping, const Plane *plane, const Line 
     for (uint32_t i = line->first; i < line->end; i++) {
         const Event *event = &grouping->trace->events[i];
         EventMeaning meaning = event_info(grouping, event)->meaning;
-        if (meaning != MEANING_GET_NEXT && (meaning != MEANING_EXECUTOR || line_is_tf_data(line)))
+        if (meaning != MEANING_INPUT_WAIT && (meaning != MEANING_EXECUTOR || line->prepares_input))
             continue;
         KnownStats stats;
         event_known_stats(grouping->trace, plane, event, &stats);
         Turn turn = {stats_integer(&stats, STAT_ID), stats_integer(&stats, STAT_ITER_NUM),
                      event->start_ps, i};
         if (turn.iteration)
-            index_add(meaning == MEANING_GET_NEXT ? &loops->fetching : &loops->looping, turn.run, 0,
-                      0);
+            index_add(meaning == MEANING_INPUT_WAIT ? &loops->fetching : &loops->looping, turn.run,
+                      0, 0);
         if (meaning == MEANING_EXECUTOR && stats_have(&stats, STAT_ITER_NUM))
             VEC_PUSH(&loops->turns, turn);
     }
@@ -129,7 +129,7 @@ bool group_by_inference(Grouping *grouping)
             if (plane->kind != PLANE_HOST)
                 continue;
             find_turns(grouping, plane, line, &loops);
-            if (!line_is_tf_data(line))
+            if (!line->prepares_input)
                 tally_launches(grouping, plane, line, &cadences);
         }
     }

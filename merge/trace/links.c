@@ -43,7 +43,7 @@ static void add_iteration_ends(const Grouping *grouping, Line *line)
 {
     VEC_EACH(end, &line->iterations) {
         EventMeaning meaning = event_info(grouping, &grouping->trace->events[end->event])->meaning;
-        if (meaning == MEANING_GET_NEXT)
+        if (meaning == MEANING_INPUT_WAIT)
             VEC_PUSH(&line->consumers, *end);
         else if (meaning == MEANING_EXECUTOR)
             VEC_PUSH(&line->producers, *end);

@@ -39,8 +39,7 @@ typedef struct {
 static int64_t root_level(const Grouping *grouping, const Plane *plane, const Event *event)
 {
     EventMeaning meaning = event_info(grouping, event)->meaning;
-    if (meaning == MEANING_STEP_NAME &&
-        g_str_equal(event_name(grouping->trace, event), "TraceContext"))
+    if (meaning == MEANING_STEP)
         return 1;
     if (!(event->flags & EVENT_MARKED) || meaning == MEANING_FUNCTION_RUN ||
         meaning == MEANING_EXECUTOR)
@@ -55,7 +54,7 @@ static int64_t root_level(const Grouping *grouping, const Plane *plane, const Ev
 static void find_roots(const Grouping *grouping, const Plane *plane, Roots *roots)
 {
     VEC_EACH(line, &plane->lines) {
-        if (!(line->flags & EVENT_MARKED) && !(line->meanings & MEANING_BIT(MEANING_STEP_NAME)))
+        if (!(line->flags & EVENT_MARKED) && !(line->meanings & STEP_MEANINGS))
             continue;
         for (uint32_t i = line->first; i < line->end; i++) {
             const Event *event = &grouping->trace->events[i];
@@ -113,9 +112,9 @@ static void adopt_recorded_id(Grouping *grouping, const Plane *plane, Event *eve
         group_add(grouping, (Group){0});
     event->group = id;
     Group *group = &grouping->groups.at[id];
-    bool marks =
-        plane->kind == PLANE_HOST && (event_info(grouping, event)->meaning == MEANING_STEP_NAME ||
-                                      stats_have(&stats, STAT_STEP_NAME));
+    bool marks = plane->kind == PLANE_HOST &&
+                 ((MEANING_BIT(event_info(grouping, event)->meaning) & STEP_MEANINGS) ||
+                  stats_have(&stats, STAT_STEP_NAME));
     if (marks && event->duration_ps > group->end_ps - group->start_ps)
         *group = describe_marker(grouping, event, &stats);
     group->is_step |= plane_is_device(plane);

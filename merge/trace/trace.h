@@ -70,9 +70,10 @@ typedef struct {
     /* Grouping uses these up. Which end an event with an iteration is depends on its name. */
     LinkEnds producers, consumers, iterations;
     VEC(ProgramChange) programs;
-    /* All that its events have, so that a pass can skip the line. Grouping sets the meanings. */
+    /* All that its events have, so that a pass can skip the line. Grouping sets the last two. */
     uint8_t flags;
-    uint32_t meanings;
+    uint32_t meanings;   /* a MEANING_BIT for each */
+    bool prepares_input; /* a thread that works ahead of the steps, as tf.data's do */
 } Line;
 
 typedef enum { PLANE_OTHER, PLANE_HOST, PLANE_GPU, PLANE_TPU, PLANE_SPARSE_CORE } PlaneKind;

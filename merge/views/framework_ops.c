@@ -1,6 +1,6 @@
 #include "merge/views/framework_ops.h"
 
-#include "merge/trace/op_name.h"
+#include "merge/dialect/dialect.h"
 
 static int by_falling_self_time(const void *left, const void *right)
 {
@@ -50,7 +50,7 @@ static OpName origin_of(const Xprof__OpMetrics *metrics, Arena *arena)
 {
     if (g_str_equal(metrics->category, "IDLE"))
         return (OpName){.name = metrics->name, .type = metrics->category};
-    OpName origin = op_name_parse(arena, metrics->provenance);
+    OpName origin = dialects_parse_op(arena, metrics->provenance);
     if (!*origin.name)
         origin.name = metrics->name;
     if (!*origin.type)

@@ -97,7 +97,7 @@ static Xprof__KernelReport *describe(Arena *arena, char *name, const char *detai
 {
     Xprof__KernelReport *row = MESSAGE_NEW(arena, xprof__kernel_report);
     row->name = name;
-    row->op_name = stats_have(stats, STAT_HLO_OP) ? op : op_name_parse(arena, op).name;
+    row->op_name = stats_have(stats, STAT_HLO_OP) ? op : dialects_parse_op(arena, op).name;
     row->registers_per_thread = detail_count(details, "regs:");
     row->static_shmem_bytes = detail_count(details, "static_shared:");
     row->dynamic_shmem_bytes = detail_count(details, "dynamic_shared:");

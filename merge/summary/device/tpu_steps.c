@@ -41,7 +41,8 @@ static int64_t *host_input_by_group(const Summarizer *summarizer)
     const Event *events = summarizer->trace->events;
     VEC_EACH(line, &summarizer->host->lines) {
         for (uint32_t i = line->first; i < line->end;) {
-            bool waits = event_info(summarizer->grouping, &events[i])->meaning == MEANING_GET_NEXT;
+            bool waits =
+                event_info(summarizer->grouping, &events[i])->meaning == MEANING_INPUT_WAIT;
             if (waits && events[i].group != GROUP_NONE)
                 input_ps[events[i].group] += events[i].duration_ps;
             i = waits ? events[i].after : i + 1;

@@ -1,5 +1,7 @@
 #include "merge/summary/tensorflow/iterators.h"
 
+#include "merge/dialect/tf_data.h"
+
 enum { MAX_DEPTH = 100, VISITS_PER_EVENT = 16 };
 
 static bool is_iterator(const Summarizer *summarizer, const Event *event)
@@ -41,20 +43,6 @@ static int compare_calls(const void *left, const void *right)
     return COMPARE(a->start_ps, b->start_ps) ?: COMPARE(a, b);
 }
 
-typedef enum { PLACE_INNER, PLACE_ROOT, PLACE_DEVICE_SOURCE } Place;
-
-static Place place_of(const OpName *op)
-{
-    if (op->kind != OP_DATASET)
-        return PLACE_INNER;
-    if (g_str_equal(op->name, "Iterator::Prefetch::Generator"))
-        return PLACE_DEVICE_SOURCE;
-    return g_str_has_prefix(op->name, "Iterator::") &&
-                   !strstr(op->name + strlen("Iterator::"), "::")
-               ? PLACE_ROOT
-               : PLACE_INNER;
-}
-
 Iterators iterators_find(const Summarizer *summarizer)
 {
     const Trace *trace = summarizer->trace;
@@ -62,14 +50,14 @@ Iterators iterators_find(const Summarizer *summarizer)
                            .visits_left = (size_t)trace->event_count * VISITS_PER_EVENT};
     g_autofree uint8_t *places = g_new(uint8_t, trace->types.count);
     for (size_t i = 0; i < trace->types.count; i++)
-        places[i] = place_of(&summarizer->grouping->ops[i]);
+        places[i] = tf_data_iterator_place(&summarizer->grouping->ops[i]);
     VEC_EACH(line, &summarizer->host->lines) {
         if (!(line->meanings & MEANING_BIT(MEANING_ITERATOR)))
             continue;
         LINE_EACH(event, trace, line) {
-            if (places[event->type] == PLACE_ROOT)
+            if (places[event->type] == ITERATOR_ROOT)
                 VEC_PUSH(&iterators.calls, event);
-            else if (places[event->type] == PLACE_DEVICE_SOURCE)
+            else if (places[event->type] == ITERATOR_DEVICE_SOURCE)
                 index_add(&iterators.device_roots, integer_stat(summarizer, event, STAT_PARENT_ID),
                           0, 0);
             else if (event_info(summarizer->grouping, event)->meaning == MEANING_BUFFER_PRODUCE)

@@ -1,4 +1,5 @@
 /* tf.data: each pipeline's latencies and slowest calls, and the time that each stage held up. */
+#include "merge/dialect/tf_data.h"
 #include "common/names.h"
 #include "merge/summary/tensorflow/iterators.h"
 
@@ -52,18 +53,6 @@ static void count_blocking(void *context, const Event *event, int64_t self_ps, b
     (*stage)->blocking_ps += self_ps;
 }
 
-static bool is_async_stage(const char *name)
-{
-    static const char *const prefixes[] = {
-        "Prefetch",    "Parallel",     "LegacyParallelInterleave",
-        "MapAndBatch", "ParseExample", "DataService"};
-    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
-        if (g_str_has_prefix(name, prefixes[i]))
-            return true;
-    }
-    return false;
-}
-
 static void describe_iterator(TfData *data, const Event *event, const KnownStats *stats)
 {
     Arena *arena = data->summarizer->arena;
@@ -78,7 +67,7 @@ static void describe_iterator(TfData *data, const Event *event, const KnownStats
     iterator->parent_id = stats_integer(stats, STAT_PARENT_ID);
     iterator->long_name = data->summarizer->trace->types.at[event->type].name;
     iterator->name = short_name(iterator->long_name);
-    iterator->is_async = is_async_stage(iterator->name);
+    iterator->is_async = tf_data_stage_is_async(iterator->name);
 }
 
 static void add_to_call(void *context, const Event *event, int64_t self_ps, bool blocking)

@@ -1,3 +1,5 @@
+#include "merge/dialect/tensorflow.h"
+#include "merge/dialect/tf_data.h"
 #include "merge/tools/input/input_analysis.h"
 #include "merge/views/framework_ops.h"
 
@@ -18,34 +20,15 @@ static const struct {
                                         "it, run maps in parallel, or do the work beforehand."},
 };
 
-static bool reads_files(const char *iterator)
-{
-    static const char *const readers[] = {
-        "TFRecord", "TextLine", "FixedLengthRecord", "SSTable", "RecordIO", "ArrayRecord", NULL};
-    const char *last_colon = strrchr(iterator, ':');
-    return last_colon && g_strv_contains(readers, last_colon + 1);
-}
-
-static bool runs_ahead(const char *iterator)
-{
-    static const char *const stages[] = {"::MemoryReader", "::MemoryWriter",
-                                         "::Interleave",   "::Prefetch",
-                                         "::ParallelMap",  "::ParallelInterleave"};
-    for (size_t i = 0; i < G_N_ELEMENTS(stages); i++)
-        if (strstr(iterator, stages[i]))
-            return true;
-    return false;
-}
-
 static Category category_of(const FrameworkOp *op)
 {
-    if (g_str_has_prefix(op->type, "InfeedEnqueue") || g_str_equal(op->type, "MemcpyHToD"))
+    if (tensorflow_type_is_infeed(op->type) || g_str_equal(op->type, "MemcpyHToD"))
         return ENQUEUE;
     if (!g_str_equal(op->type, "Dataset"))
         return NOT_INPUT;
-    if (!reads_files(op->name))
+    if (!tf_data_iterator_reads_files(op->name))
         return PREPROCESSING;
-    return runs_ahead(op->name) ? ADVANCED_READ : DEMANDED_READ;
+    return tf_data_iterator_runs_ahead(op->name) ? ADVANCED_READ : DEMANDED_READ;
 }
 
 void input_ops_analyze(const Pod *pod, Arena *arena, InputAnalysis *analysis)

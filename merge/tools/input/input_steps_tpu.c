@@ -1,4 +1,5 @@
 /* Steps on TPUs, each reduced over all cores of the pod. */
+#include "merge/dialect/xla.h"
 #include "merge/tools/input/input_analysis.h"
 
 enum { IDLE_PERCENT = 3, COLLECTIVE_PERCENT = 6, OUTPUT_PERCENT = 5, HIGH_OUTPUT_PERCENT = 20 };
@@ -13,8 +14,7 @@ static double host_transfer_ms(const Podprof__Core *core, const Podprof__CoreSte
 {
     double ps = 0;
     for (size_t i = 0; i < MIN(core->n_categories, step->n_category_ps); i++)
-        if (g_str_has_prefix(core->categories[i], "host send") ||
-            g_str_has_prefix(core->categories[i], "host recv"))
+        if (xla_category_is_host_transfer(core->categories[i]))
             ps += step->category_ps[i];
     return ps / PS_PER_MS_REAL;
 }

@@ -1,0 +1,59 @@
+#include "merge/dialect/dialect.h"
+
+#define DIALECT_ADDRESS(name) &name##_dialect,
+static const Dialect *const dialects[] = {DIALECTS(DIALECT_ADDRESS)};
+
+OpName dialects_parse_op(Arena *arena, char *text)
+{
+    OpName op;
+    for (size_t i = 0; i < G_N_ELEMENTS(dialects); i++) {
+        if (dialects[i]->parse_op && dialects[i]->parse_op(arena, text, &op))
+            return op;
+    }
+    return (OpName){OP_NONE, text, ""};
+}
+
+static const NameRule *find_rule(const NameRule *rule, const char *name)
+{
+    for (; rule && rule->text; rule++) {
+        if (name[0] == rule->text[0] &&
+            (rule->match == MATCH_WHOLE ? g_str_equal(name, rule->text)
+                                        : g_str_has_prefix(name, rule->text)))
+            return rule;
+    }
+    return NULL;
+}
+
+EventMeaning dialects_meaning(const char *name, const OpName *op)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(dialects); i++) {
+        const NameRule *rule = find_rule(dialects[i]->rules, name);
+        if (rule)
+            return rule->meaning;
+    }
+    EventMeaning meaning = MEANING_PLAIN;
+    for (size_t i = 0; i < G_N_ELEMENTS(dialects) && meaning == MEANING_PLAIN; i++) {
+        if (dialects[i]->infer_meaning)
+            meaning = dialects[i]->infer_meaning(name, op);
+    }
+    return meaning;
+}
+
+bool dialects_is_collective_kernel(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(dialects); i++) {
+        if (dialects[i]->is_collective_kernel && dialects[i]->is_collective_kernel(name))
+            return true;
+    }
+    return false;
+}
+
+bool dialects_is_input_thread(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(dialects); i++) {
+        const char *prefix = dialects[i]->input_thread_prefix;
+        if (prefix && g_str_has_prefix(name, prefix))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,51 @@
+/* A dialect knows the names that one framework or library gives to its events. One trace can mix
+ * several, as a JAX job with tf.data does, so each question goes to every dialect in turn, and the
+ * first answer wins. Ask once for each name, and never for each event. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/arena.h"
+#include "merge/dialect/meaning.h"
+
+typedef enum { MATCH_PREFIX, MATCH_WHOLE } NameMatch;
+
+typedef struct {
+    const char *text;
+    EventMeaning meaning;
+    NameMatch match;
+} NameRule;
+
+/* Any member may be NULL. */
+typedef struct {
+    /* The names that it knows for certain. Ends with {0}. */
+    const NameRule *rules;
+    /* Judges by its form a name that no dialect has a rule for. MEANING_PLAIN is no answer. */
+    EventMeaning (*infer_meaning)(const char *name, const OpName *op);
+    /* Sets `op` and returns true if `text` names one of its ops. */
+    bool (*parse_op)(Arena *arena, char *text, OpName *op);
+    bool (*is_collective_kernel)(const char *name);
+    /* How the names of the threads that prepare input ahead of the steps begin. */
+    const char *input_thread_prefix;
+} Dialect;
+
+/* merge/dialect/NAME.c defines NAME_dialect. XLA stays last, since it takes every C++ name that is
+ * left for the runtime's. */
+/* clang-format off */
+#define DIALECTS(X) \
+    X(tf_data) \
+    X(tensorflow) \
+    X(jax) \
+    X(gpu_libraries) \
+    X(xla)
+/* clang-format on */
+
+#define DECLARE_DIALECT(name) extern const Dialect name##_dialect;
+DIALECTS(DECLARE_DIALECT)
+
+/* The result borrows from `text` and `arena`. */
+OpName dialects_parse_op(Arena *arena, char *text);
+/* `op` is what dialects_parse_op() made of the name. */
+EventMeaning dialects_meaning(const char *name, const OpName *op);
+bool dialects_is_collective_kernel(const char *name);
+bool dialects_is_input_thread(const char *name);

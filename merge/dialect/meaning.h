@@ -1,0 +1,60 @@
+/* What a name can say about an event. Dialects give these values, and the analyses decide on them
+ * and not on names. To add a meaning, list it here and give it a rule in a dialect. */
+#pragma once
+
+#include <glib.h>
+
+typedef enum {
+    MEANING_PLAIN,   /* an op, a user's annotation, or anything else that no dialect knows */
+    MEANING_RUNTIME, /* the framework's own machinery, which mostly waits for other threads */
+
+    /* Steps */
+    MEANING_STEP,      /* one step, whatever its stats say */
+    MEANING_STEP_NAME, /* named like a step; its stats say whether it is one */
+
+    /* Launches */
+    MEANING_JIT_CALL,      /* a call of a compiled function */
+    MEANING_FUNCTION_RUN,  /* the runtime's own event around one run of a graph */
+    MEANING_EXECUTOR,      /* one thread's turn at running a graph's ops */
+    MEANING_EAGER_EXECUTE, /* the dispatch of one op or function outside any graph */
+    MEANING_WRAPPER,       /* only encloses work, and counts as none itself */
+    MEANING_TPU_ENQUEUE,   /* hands a program to a TPU */
+
+    /* The instants at which a thread pool's task starts and stops */
+    MEANING_REGION_START,
+    MEANING_REGION_STOP,
+
+    /* Input */
+    MEANING_INPUT_WAIT,     /* the program waits for its next batch */
+    MEANING_INFEED,         /* the host sends a batch to a TPU */
+    MEANING_ITERATOR,       /* a stage of an input pipeline makes one element */
+    MEANING_DATA_FUNCTION,  /* a user's function that such a stage runs */
+    MEANING_BUFFER_PRODUCE, /* a stage puts an element into its buffer */
+    MEANING_BUFFER_CONSUME, /* a stage takes one out */
+
+    MEANING_COUNT,
+} EventMeaning;
+
+/* Sets of meanings are 32-bit masks. */
+#define MEANING_BIT(meaning) (1u << (meaning))
+G_STATIC_ASSERT(MEANING_COUNT <= 32);
+
+#define STEP_MEANINGS (MEANING_BIT(MEANING_STEP) | MEANING_BIT(MEANING_STEP_NAME))
+
+typedef enum {
+    OP_NONE, /* not an op */
+    OP_TENSORFLOW,
+    OP_JAX,
+    OP_DATASET,
+    /* Copies come last. */
+    OP_COPY_TO_DEVICE,
+    OP_COPY_TO_HOST,
+    OP_COPY_ON_DEVICE,
+    OP_COPY_ON_HOST,
+} OpKind;
+
+/* The framework op behind an event's name or a tf_op stat. */
+typedef struct {
+    OpKind kind;
+    char *name, *type; /* for OP_NONE, the whole text and "" */
+} OpName;
