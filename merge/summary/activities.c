@@ -1,6 +1,6 @@
 /* Where a host or a device spent its own time in each step, for naming a straggler's cause. */
 #include "common/parallel.h"
-#include "merge/summary/summarizer.h"
+#include "merge/summary/device/tpu.h"
 
 /* What slows a step by a tenth is among this many of the largest. */
 enum { MAX_ACTIVITIES = 24, PS_PER_US = 1000000, NO_COLUMN = UINT8_MAX };
@@ -236,8 +236,8 @@ void summarize_activities(Summarizer *summarizer)
         tallies[1 + i] =
             (Tally){summarizer, summarizer->cores.at[i].plane, &summarizer->cores.at[i].tpu_ops};
     /* A CPU's activities are its host's. */
-    parallel_for(runs_on_cpu(summarizer) ? 1 : 1 + cores, summarizer->trace->threads, tally_plane,
-                 tallies);
+    parallel_for(summarizer->device->runs_on_host ? 1 : 1 + cores, summarizer->trace->threads,
+                 tally_plane, tallies);
     summarizer->profile->host_activities = finish(&tallies[0]);
     for (size_t i = 0; i < cores; i++)
         summarizer->cores.at[i].out->activities = finish(&tallies[1 + i]);

@@ -1,6 +1,5 @@
 /* The host's ops. Self time is an op's duration less that of the ops directly inside it. */
-#include "merge/summary/op_rows.h"
-#include "merge/summary/summarizer.h"
+#include "merge/summary/device/device_kind.h"
 
 typedef struct {
     Xprof__OpMetrics *row;
@@ -107,7 +106,7 @@ void summarize_host_ops(Summarizer *summarizer)
     g_autofree Xprof__OpMetrics **row_of_type =
         g_new0(Xprof__OpMetrics *, summarizer->trace->types.count);
     HostOps ops = {summarizer, op_rows_new(summarizer->arena), row_of_type,
-                   runs_on_cpu(summarizer) && runs_jax(summarizer)};
+                   summarizer->device->runs_on_host && runs_jax(summarizer)};
     VEC_EACH(line, &summarizer->host->lines) {
         if (!line_is_derived(line))
             count_line(&ops, line);

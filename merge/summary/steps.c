@@ -1,7 +1,7 @@
 /* From groups to the trace's list of steps: which are kept, their numbers, or why there are none.
  */
 #include "common/text.h"
-#include "merge/summary/summarizer.h"
+#include "merge/summary/device/device_kind.h"
 
 Podprof__CoreStep *add_core_step(Summarizer *summarizer, Podprof__Core *core, uint32_t group,
                                  Span span)
@@ -59,10 +59,8 @@ static char *reason_for_no_steps(const Summarizer *summarizer)
     if (!summarizer->trace->event_count)
         return "it holds no events; the job was idle or stuck for the whole window";
     if (malformed)
-        return arena_printf(
-            arena, "its %u marked step%s ran no work %s", malformed, plural(malformed),
-            runs_on_cpu(summarizer) ? "that was traced; raise the host tracer level"
-                                    : "on a device within the window; capture for longer");
+        return arena_printf(arena, "its %u marked step%s ran no work %s", malformed,
+                            plural(malformed), summarizer->device->no_work_advice);
     if (summarizer->grouping->inferred_from)
         return "its repeating launches ran no work on a device within the window; capture for "
                "longer";
@@ -79,10 +77,7 @@ void summarize_steps(Summarizer *summarizer)
 {
     Podprof__Profile *profile = summarizer->profile;
     size_t groups = summarizer->grouping->groups.count;
-    if (profile->hardware == XPROF__HARDWARE_TYPE__TPU)
-        measure_tpu_steps(summarizer);
-    else
-        sweep_steps(summarizer);
+    summarizer->device->measure_steps(summarizer);
 
     g_autofree Span *spans = g_new0(Span, groups + 1);
     memset(summarizer->step_of_group, 0xff, groups * sizeof(uint32_t));

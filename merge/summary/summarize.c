@@ -1,6 +1,5 @@
 #include "common/parallel.h"
-#include "merge/summary/device/device_model.h"
-#include "merge/summary/summarizer.h"
+#include "merge/summary/device/device_kind.h"
 #include "merge/summary/summary.h"
 
 static bool has_events(const Plane *plane)
@@ -34,25 +33,19 @@ static void find_cores(Summarizer *summarizer)
     VEC_EACH(plane, &summarizer->trace->planes) {
         if (plane->kind == PLANE_HOST && !has_events(summarizer->host))
             summarizer->host = plane;
-        profile->device_count += plane->kind == PLANE_GPU || plane->kind == PLANE_TPU;
+        profile->device_count += plane_is_device(plane) && plane->kind != PLANE_SPARSE_CORE;
         if (plane_is_device(plane) && has_events(plane))
             VEC_PUSH(&devices, plane);
     }
     VEC_SORT(&devices, compare_devices);
-    if (devices.count) {
-        const Plane *first = devices.at[0];
-        profile->hardware =
-            first->kind == PLANE_GPU ? XPROF__HARDWARE_TYPE__GPU : XPROF__HARDWARE_TYPE__TPU;
-        profile->device_type = device_model_name(summarizer->arena, first);
-        summarizer->summary->perf_env = device_model_peaks(summarizer->arena, first);
-        VEC_EACH(plane, &devices) {
-            if (((*plane)->kind == PLANE_GPU) == (first->kind == PLANE_GPU))
-                add_core(summarizer, *plane);
-        }
-    } else {
-        profile->hardware = XPROF__HARDWARE_TYPE__CPU_ONLY;
-        profile->device_type = "CPU";
-        add_core(summarizer, summarizer->host);
+    if (!devices.count)
+        VEC_PUSH(&devices, summarizer->host);
+    summarizer->device = device_kind_of(devices.at[0]);
+    profile->hardware = summarizer->device->hardware;
+    summarizer->device->describe(summarizer, devices.at[0]);
+    VEC_EACH(plane, &devices) {
+        if (device_kind_of(*plane) == summarizer->device)
+            add_core(summarizer, *plane);
     }
     VEC_FREE(&devices);
 }
@@ -71,7 +64,7 @@ static void describe_trace(Summarizer *summarizer)
         MESSAGE_APPEND(summarizer->arena, profile, warnings, *text);
 }
 
-/* These two need nothing of each other. */
+/* Grouping and reading the programs are independent, so they run side by side. */
 static void group_or_read_programs(void *context, size_t index)
 {
     Summarizer *summarizer = context;
@@ -79,16 +72,28 @@ static void group_or_read_programs(void *context, size_t index)
         summarizer->grouping = trace_group(summarizer->trace);
     else
         summarizer->programs =
-            programs_read(summarizer->trace, summarizer->cache,
-                          summarizer->profile->hardware == XPROF__HARDWARE_TYPE__GPU);
+            programs_read(summarizer->trace, summarizer->cache, summarizer->device->needs_op_costs);
 }
 
 static void list_device_work(void *context, size_t index)
 {
     Summarizer *summarizer = context;
-    CoreSource *core = &summarizer->cores.at[index];
-    core->tpu_ops = tpu_ops_list(summarizer->trace, core->plane);
-    core->gpu_uses = gpu_uses_find(summarizer->trace, core->plane);
+    summarizer->device->list_work(summarizer->trace, &summarizer->cores.at[index]);
+}
+
+static void summarize_kernels(Summarizer *summarizer)
+{
+    if (summarizer->device->count_kernels)
+        summarizer->device->count_kernels(summarizer);
+}
+
+static void summarize_device_ops(Summarizer *summarizer)
+{
+    g_auto(OpRows) rows = op_rows_new(summarizer->arena);
+    summarizer->summary->device_ops = rows.table;
+    rows.table->precision_stats = MESSAGE_NEW(summarizer->arena, xprof__precision_stats);
+    if (summarizer->device->count_ops)
+        summarizer->device->count_ops(summarizer, &rows);
 }
 
 typedef struct {
@@ -119,8 +124,11 @@ static void analyse(Summarizer *summarizer)
 {
     unsigned threads = summarizer->trace->threads;
     parallel_for(2, threads, group_or_read_programs, summarizer);
-    parallel_for(summarizer->cores.count, threads, list_device_work, summarizer);
-    find_kinds_of_types(summarizer);
+    if (summarizer->device->list_work)
+        parallel_for(summarizer->cores.count, threads, list_device_work, summarizer);
+    summarizer->collective_types =
+        arena_array(summarizer->arena, bool, summarizer->trace->types.count);
+    summarizer->device->classify_types(summarizer);
     size_t groups = summarizer->grouping->groups.count;
     summarizer->step_spans = arena_array(summarizer->arena, Span, groups);
     summarizer->step_of_group = arena_array(summarizer->arena, uint32_t, groups);

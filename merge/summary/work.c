@@ -86,6 +86,19 @@ void work_flatten(Work *work)
     work->spans.at = g_renew(WorkSpan, flat, work->spans.count);
 }
 
+void works_flatten(Work *works, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        work_flatten(&works[i]);
+}
+
+void works_free(Work *works, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        VEC_FREE(&works[i].spans);
+    g_free(works);
+}
+
 /* Counts a span as `kind`, but for where `work` has a higher one. Spans must come in order. */
 static inline void total_span(const Work *work, size_t *next, Span span, TimeKind kind,
                               int64_t *restrict time_ps)

@@ -40,6 +40,10 @@ static inline void work_add(Work *work, Span span, TimeKind kind)
 /* Leaves spans that are in order and do not overlap: at each moment, the highest kind. */
 void work_flatten(Work *work);
 
+/* For an array of them from g_new0(). */
+void works_flatten(Work *works, size_t count);
+void works_free(Work *works, size_t count);
+
 /* Sums by kind the time inside `span` of two flattened works, laid over each other. What neither
  * covers is TIME_UNKNOWN. */
 void work_total(const Work *first, const Work *second, Span span, int64_t time_ps[TIME_KIND_COUNT]);

@@ -47,6 +47,9 @@ Grouping *trace_group(Trace *trace);
 void grouping_free(Grouping *grouping);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grouping, grouping_free)
 
+/* An event's duration less that of the events directly inside it. */
+int64_t event_self_ps(const Trace *trace, const Event *event);
+
 /* How many groups had begun on the host by then. */
 size_t groups_begun_by(const Grouping *grouping, int64_t time_ps);
 

@@ -54,3 +54,14 @@ void nest_events(Grouping *grouping)
 {
     trace_each_line(grouping->trace, nest_line, grouping);
 }
+
+int64_t event_self_ps(const Trace *trace, const Event *event)
+{
+    int64_t self_ps = event->duration_ps;
+    const Event *end = trace->events + event->after;
+    for (const Event *child = event + 1; child < end; child = trace->events + child->after) {
+        if (!(child->flags & EVENT_ASYNC))
+            self_ps -= child->duration_ps;
+    }
+    return MAX(self_ps, 0);
+}

@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-#include "merge/trace/stats.h"
-#include "proto/message.h"
-
 #define KILO 1e3
 #define GIGA 1e9
 #define TERA 1e12
@@ -75,13 +72,33 @@ static Architecture identify(Arena *arena, const Plane *plane)
     return found;
 }
 
-char *device_model_name(Arena *arena, const Plane *plane)
+/* Bandwidths are in GB/s. 0 is unknown. */
+typedef struct {
+    double teraflops, hbm, chip_read, chip_write;
+} Peaks;
+
+static Peaks recorded_peaks(const Plane *plane)
 {
-    if (plane->kind != PLANE_GPU) {
-        char *name = text(arena, plane, "device_type_string");
-        return *name ? name : "TPU";
-    }
-    Architecture gpu = identify(arena, plane);
+    return (Peaks){number(plane, "peak_teraflops_per_second"),
+                   number(plane, "peak_hbm_bw_gigabytes_per_second"),
+                   number(plane, "peak_sram_rd_bw_gigabytes_per_second"),
+                   number(plane, "peak_sram_wr_bw_gigabytes_per_second")};
+}
+
+static Xprof__PerfEnv *perf_env(Arena *arena, Peaks peaks)
+{
+    Xprof__PerfEnv *out = MESSAGE_NEW(arena, xprof__perf_env);
+    out->peak_tera_flops_per_second = peaks.teraflops;
+    out->peak_hbm_bw_giga_bytes_per_second = peaks.hbm;
+    out->ridge_point = peaks.hbm ? peaks.teraflops * TERA / GIGA / peaks.hbm : 0;
+    MESSAGE_APPEND(arena, out, peak_bws_giga_bytes_per_second, peaks.hbm);
+    MESSAGE_APPEND(arena, out, peak_bws_giga_bytes_per_second, peaks.chip_read);
+    MESSAGE_APPEND(arena, out, peak_bws_giga_bytes_per_second, peaks.chip_write);
+    return out;
+}
+
+static char *gpu_name(Arena *arena, Architecture gpu)
+{
     if (gpu.vendor == VENDOR_AMD)
         return gpu.major ? arena_printf(arena, "AMD GPU - gfx-%dXX series", gpu.major) : "AMD GPU";
     if (gpu.vendor == VENDOR_NVIDIA)
@@ -89,27 +106,23 @@ char *device_model_name(Arena *arena, const Plane *plane)
     return "GPU";
 }
 
-Xprof__PerfEnv *device_model_peaks(Arena *arena, const Plane *plane)
+void describe_gpu_model(Summarizer *summarizer, const Plane *plane)
 {
-    double teraflops = number(plane, "peak_teraflops_per_second");
-    double hbm = number(plane, "peak_hbm_bw_gigabytes_per_second");
-    double chip_read = number(plane, "peak_sram_rd_bw_gigabytes_per_second");
-    double chip_write = number(plane, "peak_sram_wr_bw_gigabytes_per_second");
-    if (plane->kind == PLANE_GPU) {
-        Architecture gpu = identify(arena, plane);
-        double cycles_per_second = number(plane, "core_count") * number(plane, "clock_rate") * KILO;
-        teraflops = teraflops ?: gpu.flops * cycles_per_second / TERA;
-        chip_read = chip_read ?: gpu.shared_bytes * cycles_per_second / GIGA;
-        chip_write = chip_write ?: chip_read;
-        hbm = hbm ?: number(plane, "memory_bandwidth") / GIGA;
-        hbm *= hbm < gpu.least_bandwidth ? 2 : 1;
-    }
-    Xprof__PerfEnv *peaks = MESSAGE_NEW(arena, xprof__perf_env);
-    peaks->peak_tera_flops_per_second = teraflops;
-    peaks->peak_hbm_bw_giga_bytes_per_second = hbm;
-    peaks->ridge_point = hbm ? teraflops * TERA / GIGA / hbm : 0;
-    MESSAGE_APPEND(arena, peaks, peak_bws_giga_bytes_per_second, hbm);
-    MESSAGE_APPEND(arena, peaks, peak_bws_giga_bytes_per_second, chip_read);
-    MESSAGE_APPEND(arena, peaks, peak_bws_giga_bytes_per_second, chip_write);
-    return peaks;
+    Architecture gpu = identify(summarizer->arena, plane);
+    double cycles_per_second = number(plane, "core_count") * number(plane, "clock_rate") * KILO;
+    Peaks peaks = recorded_peaks(plane);
+    peaks.teraflops = peaks.teraflops ?: gpu.flops * cycles_per_second / TERA;
+    peaks.chip_read = peaks.chip_read ?: gpu.shared_bytes * cycles_per_second / GIGA;
+    peaks.chip_write = peaks.chip_write ?: peaks.chip_read;
+    peaks.hbm = peaks.hbm ?: number(plane, "memory_bandwidth") / GIGA;
+    peaks.hbm *= peaks.hbm < gpu.least_bandwidth ? 2 : 1;
+    summarizer->profile->device_type = gpu_name(summarizer->arena, gpu);
+    summarizer->summary->perf_env = perf_env(summarizer->arena, peaks);
+}
+
+void describe_tpu_model(Summarizer *summarizer, const Plane *plane)
+{
+    char *name = text(summarizer->arena, plane, "device_type_string");
+    summarizer->profile->device_type = *name ? name : "TPU";
+    summarizer->summary->perf_env = perf_env(summarizer->arena, recorded_peaks(plane));
 }

@@ -1,9 +1,8 @@
 /* Which device a plane came from, and what that device can do. */
 #pragma once
 
-#include "merge/trace/trace.h"
-#include "proto/upstream/op_stats.pb-c.h"
+#include "merge/summary/summarizer.h"
 
-/* Like "Nvidia GPU (Hopper)" or "TPU v4". `plane` is a GPU's or a TPU's. */
-char *device_model_name(Arena *arena, const Plane *plane);
-Xprof__PerfEnv *device_model_peaks(Arena *arena, const Plane *plane);
+/* Each sets profile->device_type, like "Nvidia GPU (Hopper)" or "TPU v4", and summary->perf_env. */
+void describe_gpu_model(Summarizer *summarizer, const Plane *plane);
+void describe_tpu_model(Summarizer *summarizer, const Plane *plane);

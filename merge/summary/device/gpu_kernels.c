@@ -2,8 +2,8 @@
 
 #include <xxhash.h>
 
+#include "merge/summary/device/gpu.h"
 #include "merge/summary/device/kernel_key.h"
-#include "merge/summary/summarizer.h"
 
 static bool contains_any(const char *text, const char *const *parts)
 {
@@ -174,7 +174,7 @@ static void count_use(Kernels *kernels, const Plane *plane, const GpuUse *use)
     row->max_duration_ns = MAX(row->max_duration_ns, use->max_ns);
 }
 
-void summarize_kernels(Summarizer *summarizer)
+void gpu_count_kernels(Summarizer *summarizer)
 {
     g_autoptr(GHashTable) rows = g_hash_table_new(kernel_key_hash, kernel_key_equal);
     Kernels kernels = {summarizer, rows};

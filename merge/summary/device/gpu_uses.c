@@ -34,7 +34,7 @@ static void count_launch(GpuUse *use, const Event *event)
 GpuUses gpu_uses_find(const Trace *trace, const Plane *plane)
 {
     GpuUses uses = {.active = {INT64_MAX, INT64_MIN}};
-    if (plane->kind != PLANE_GPU || !plane->lines.count)
+    if (!plane->lines.count)
         return uses;
     g_auto(Index) positions = {0};
     Layouts layouts;

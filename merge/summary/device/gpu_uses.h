@@ -20,7 +20,6 @@ typedef struct {
     Span active;
 } GpuUses;
 
-/* Empty unless the plane is a GPU's. */
 GpuUses gpu_uses_find(const Trace *trace, const Plane *plane);
 void gpu_uses_clear(GpuUses *uses);
 

@@ -1,5 +1,5 @@
 /* The breakdown of steps on TPUs. A core runs one op at a time, so self times simply add up. */
-#include "merge/summary/summarizer.h"
+#include "merge/summary/device/tpu.h"
 
 /* One group on one core. The two spans differ by the drift between the host's and the TPU's clock.
  */
@@ -114,7 +114,7 @@ static void measure_core(Summarizer *summarizer, const CoreSource *core, const E
     }
 }
 
-void measure_tpu_steps(Summarizer *summarizer)
+void tpu_measure_steps(Summarizer *summarizer)
 {
     size_t groups = summarizer->grouping->groups.count, cores = summarizer->cores.count;
     g_autofree Extent **extents = g_new(Extent *, cores);

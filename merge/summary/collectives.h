@@ -1,0 +1,36 @@
+/* What a kind of device hands over of one core's collectives, which collectives.c then totals. */
+#pragma once
+
+#include "merge/summary/summarizer.h"
+
+typedef struct {
+    Span span;
+    uint32_t name, module; /* from collectives_name() and collectives_module() */
+    uint32_t step;         /* INDEX_NONE if it is not known */
+    int64_t id;            /* of the launch */
+    bool has_id;           /* GPUs give none */
+    bool single; /* whether the id names this one call, as TensorFlow's instance key does */
+} CollectiveCall;
+
+typedef struct {
+    Summarizer *summarizer;
+    Names names, modules;
+    VEC(CollectiveCall) calls; /* in any order */
+    VEC(Span) busy;            /* compute on the same core, which a collective may overlap */
+    bool ids_repeat;
+} Collectives;
+
+static inline uint32_t collectives_name(Collectives *found, Wire text)
+{
+    return names_intern(&found->names, found->summarizer->arena, text.at, wire_size(text));
+}
+
+static inline uint32_t collectives_module(Collectives *found, Wire text)
+{
+    return names_intern(&found->modules, found->summarizer->arena, text.at, wire_size(text));
+}
+
+static inline Wire wire_of_text(const char *text)
+{
+    return wire_over(text, strlen(text));
+}

@@ -1,0 +1,87 @@
+/* NVIDIA's and AMD's GPUs. Each is a core, whose lines are streams of kernels and copies. */
+#include "merge/summary/device/gpu.h"
+
+#include "merge/summary/device/device_model.h"
+
+Wire innermost_hlo_op(const KnownStats *stats)
+{
+    Wire name = stats_text(stats, STAT_HLO_OP);
+    const uint8_t *colon = wire_done(&name) ? NULL : memrchr(name.at, ':', wire_size(name));
+    return colon ? (Wire){colon + 1, name.end} : name;
+}
+
+/* Recorders before 2021 called it "level 0". */
+Wire framework_op(const KnownStats *stats)
+{
+    return stats_text(stats, stats_have(stats, STAT_TF_OP) ? STAT_TF_OP : STAT_LEVEL_0);
+}
+
+static void list_work(const Trace *trace, CoreSource *core)
+{
+    core->gpu_uses = gpu_uses_find(trace, core->plane);
+}
+
+static void classify_types(Summarizer *summarizer)
+{
+    const EventType *types = summarizer->trace->types.at;
+    VEC_EACH(core, &summarizer->cores) {
+        for (uint32_t i = core->plane->first_type; i < core->plane->end_type; i++)
+            summarizer->collective_types[i] = dialects_is_collective_kernel(types[i].name);
+    }
+}
+
+static CollectiveCall name_call(Collectives *found, const Plane *plane, const Event *event)
+{
+    KnownStats stats;
+    event_known_stats(found->summarizer->trace, plane, event, &stats);
+    Wire name = stats_have(&stats, STAT_HLO_OP) ? innermost_hlo_op(&stats) : framework_op(&stats);
+    if (wire_done(&name))
+        name = wire_of_text(event_name(found->summarizer->trace, event));
+    return (CollectiveCall){.name = collectives_name(found, name),
+                            .module =
+                                collectives_module(found, stats_text(&stats, STAT_HLO_MODULE))};
+}
+
+static void find_collectives(Collectives *found, const CoreSource *core)
+{
+    const Summarizer *summarizer = found->summarizer;
+    const GpuUses *uses = &core->gpu_uses;
+    g_autofree CollectiveCall *call_of_use = g_new0(CollectiveCall, uses->all.count + 1);
+    bool any = false;
+    VEC_EACH(use, &uses->all) {
+        if (!is_collective(summarizer, use->example))
+            continue;
+        call_of_use[use - uses->all.at] = name_call(found, core->plane, use->example);
+        any = true;
+    }
+    VEC_EACH(line, &core->plane->lines) {
+        if (!any || line_is_derived(line))
+            continue;
+        LINE_EACH(event, summarizer->trace, line) {
+            Span span = {event->start_ps, event_end_ps(event)};
+            uint32_t use = gpu_use_of(uses, summarizer->trace, event);
+            if (is_collective(summarizer, uses->all.at[use].example))
+                VEC_PUSH(&found->calls,
+                         (CollectiveCall){span, call_of_use[use].name, call_of_use[use].module,
+                                          step_of_event(found->summarizer, event)});
+            else if (event_info(summarizer->grouping, event)->op_kind == OP_NONE)
+                VEC_PUSH(&found->busy, span);
+        }
+    }
+    /* A device always runs behind its host. */
+    core->out->async_dispatch = true;
+}
+
+const DeviceKind gpu_device = {
+    .hardware = XPROF__HARDWARE_TYPE__GPU,
+    .plane_kinds = 1 << PLANE_GPU,
+    .needs_op_costs = true,
+    .no_work_advice = NO_WORK_ON_A_DEVICE,
+    .describe = describe_gpu_model,
+    .list_work = list_work,
+    .classify_types = classify_types,
+    .measure_steps = gpu_measure_steps,
+    .count_kernels = gpu_count_kernels,
+    .count_ops = gpu_count_ops,
+    .find_collectives = find_collectives,
+};
