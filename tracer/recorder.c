@@ -10,7 +10,7 @@
 #include "net/clock.h"
 
 enum {
-    ALLOWANCE_BYTES = 4 << 10, /* threads draw on the budget in parts, so as not to contend */
+    ALLOWANCE_BYTES = 4 << 10, /* what a thread takes from the shared budget at a time */
     STRING_OVERHEAD = 48,
 };
 

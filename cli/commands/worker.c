@@ -1,10 +1,7 @@
 #include "cli/commands/commands.h"
 #include "cli/support/site.h"
-#include "common/log.h"
-#include "net/tcp.h"
-#include "worker/daemon.h"
-#include "worker/debug/agent.h"
-#include "worker/target_list.h"
+#include "worker/daemon/daemon.h"
+#include "worker/targets/list.h"
 
 typedef struct {
     Site site;
@@ -43,6 +40,7 @@ static bool settle(Arena *arena, Arguments *in, WorkerOptions *out, GError **err
         .collector = in->site.collector,
         .keys = in->site.keys,
         .spool = in->spool,
+        .services = {in->debug_listen, in->insecure},
     };
     WorkerConfig *config = &out->config;
     return name_check("host name", config->name, MAX_NAME_BYTES, error) &&
@@ -55,20 +53,6 @@ static bool settle(Arena *arena, Arguments *in, WorkerOptions *out, GError **err
            option_parse_size(in->child_memory ?: "8G", &out->child_memory_bytes, error) &&
            option_parse_time("--drain-timeout", in->drain_timeout ?: "20s", 0, MAX_WAIT_MS,
                              &out->drain_timeout_ns, error);
-}
-
-static bool serve(Loop *loop, WorkerDaemon *daemon, const Arguments *in, GError **error)
-{
-    int debug_port = in->debug_listen ? tcp_listen(in->debug_listen, in->insecure, error) : -1;
-    if (debug_port >= 0)
-        log_info("serving debug events on port %d", tcp_port(debug_port));
-    else if (in->debug_listen)
-        return false;
-    g_autoptr(DebugAgent) debug = debug_agent_new(loop, daemon, debug_port);
-    if (worker_daemon_run(daemon, error))
-        return true;
-    debug_agent_linger(debug, (*error)->message);
-    return false;
 }
 
 static ExitCode run(const Command *self, int argc, char **argv, GError **error)
@@ -102,7 +86,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
         return EXIT_FAILED;
     g_autoptr(Loop) loop = loop_new();
     g_autoptr(WorkerDaemon) daemon = worker_daemon_new(loop, &options, error);
-    return daemon && serve(loop, daemon, &in, error) ? EXIT_COMPLETE : EXIT_FAILED;
+    return daemon && worker_daemon_run(daemon, error) ? EXIT_COMPLETE : EXIT_FAILED;
 }
 
 const Command worker_command = {

@@ -64,8 +64,10 @@ static bool parse(GBytes *contents, Keys *keys)
     const char *text = g_bytes_get_data(contents, &size);
     g_autoptr(GKeyFile) file = g_key_file_new();
     if (!size || size > MAX_KEY_FILE_BYTES ||
-        !g_key_file_load_from_data(file, text, size, G_KEY_FILE_NONE, NULL) ||
-        g_key_file_get_integer(file, GROUP, "format", NULL) != KEYS_FORMAT)
+        !g_key_file_load_from_data(file, text, size, G_KEY_FILE_NONE, NULL))
+        return false;
+    int format = g_key_file_get_integer(file, GROUP, "format", NULL);
+    if (format < 1 || format > KEYS_FORMAT)
         return false;
     g_autofree char *role = g_key_file_get_string(file, GROUP, "role", NULL);
     keys->role = KEY_ROLE_COUNT;

@@ -23,7 +23,8 @@ CollectorLink *link_open(Loop *loop, const char *endpoint, const Keys *keys,
 /* Gives what is queued a moment to leave, if there is a connection. */
 void link_close(CollectorLink *link);
 
-/* Starts afresh: the cure for a dead connection, and for ZeroMQ having given up. */
+/* Drops the connection and makes a new one. ZeroMQ does not notice a silent peer, and stops
+ * reconnecting after a protocol error. */
 void link_reset(CollectorLink *link);
 
 /* Drops the message if the queue is full. */

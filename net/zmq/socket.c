@@ -13,7 +13,7 @@ enum {
 
 struct Socket {
     void *handle;
-    LoopEvent *hint, *look;
+    LoopEvent *changed, *recheck;
     SocketReader *reader;
     void *context;
 };
@@ -46,10 +46,10 @@ static bool has_input(Socket *socket)
                                                                            : events & ZMQ_POLLIN;
 }
 
-static void look_soon(Socket *socket)
+static void recheck_soon(Socket *socket)
 {
-    if (!evtimer_pending(socket->look, NULL))
-        evtimer_add(socket->look, &(struct timeval){0});
+    if (!evtimer_pending(socket->recheck, NULL))
+        evtimer_add(socket->recheck, &(struct timeval){0});
 }
 
 static void drain(EVENT_ARGUMENTS, void *context)
@@ -57,12 +57,12 @@ static void drain(EVENT_ARGUMENTS, void *context)
     Socket *socket = context;
     for (int i = 0; i < BATCH; i++) {
         if (!has_input(socket)) {
-            evtimer_del(socket->look);
+            evtimer_del(socket->recheck);
             return;
         }
         read_message(socket);
     }
-    look_soon(socket);
+    recheck_soon(socket);
 }
 
 Socket *socket_new(Loop *loop, void *zmq_context, int type, SocketReader *reader, void *context)
@@ -75,10 +75,10 @@ Socket *socket_new(Loop *loop, void *zmq_context, int type, SocketReader *reader
     int fd = -1;
     size_t size = sizeof fd;
     zmq_getsockopt(socket->handle, ZMQ_FD, &fd, &size);
-    socket->hint = event_new(loop, fd, EV_READ | EV_PERSIST, drain, socket);
-    socket->look = evtimer_new(loop, drain, socket);
-    event_add(socket->hint, NULL);
-    look_soon(socket);
+    socket->changed = event_new(loop, fd, EV_READ | EV_PERSIST, drain, socket);
+    socket->recheck = evtimer_new(loop, drain, socket);
+    event_add(socket->changed, NULL);
+    recheck_soon(socket);
     return socket;
 }
 
@@ -86,8 +86,8 @@ void socket_free(Socket *socket)
 {
     if (!socket)
         return;
-    event_free(socket->hint);
-    event_free(socket->look);
+    event_free(socket->changed);
+    event_free(socket->recheck);
     zmq_close(socket->handle);
     g_free(socket);
 }
@@ -122,7 +122,7 @@ void socket_set_up_tcp(Socket *socket, const char *address, int64_t max_frame_by
 
 bool socket_send(Socket *socket, const void *data, size_t size, bool more)
 {
-    look_soon(socket);
+    recheck_soon(socket);
     int sent;
     do
         sent = zmq_send(socket->handle, data, size, ZMQ_DONTWAIT | (more ? ZMQ_SNDMORE : 0));

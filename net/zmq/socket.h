@@ -1,7 +1,7 @@
 /* A ZeroMQ socket inside the event loop.
  *
- * ZeroMQ's descriptor only hints that something changed, and any use of the socket can swallow the
- * hint. So every send schedules a look for input. */
+ * ZeroMQ's descriptor only says that something changed, and any use of the socket can reset it
+ * while input still waits. So every send schedules a check for input. */
 #pragma once
 
 #include <stdbool.h>

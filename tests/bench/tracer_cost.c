@@ -6,7 +6,7 @@
 #include "net/clock.h"
 #include "net/loop.h"
 #include "tracer/tracer.h"
-#include "worker/target.h"
+#include "worker/targets/targets.h"
 
 enum { REPEATS = 500000, ROUNDS = 5, LONG_MS = 3600 * 1000 };
 
@@ -47,12 +47,14 @@ int main(void)
     g_autofree char *address = g_strdup_printf("127.0.0.1:%d", podprof_tracer_port(tracer));
     g_autofree char *path = g_build_filename(g_get_tmp_dir(), "never-written", NULL);
     const TargetRequest request = {.duration_ms = LONG_MS, .path = path};
-    TargetCall *call = target_profile(base, address, &request, on_done, NULL);
+    Targets *targets = targets_open(base, &(TargetSpec){"a", address}, 1, NULL);
+    TargetCall *call = target_start(targets, 0, &request, on_done, NULL);
     while (!podprof_begin(tracer, "open").thread)
         event_base_loop(base, EVLOOP_NONBLOCK);
     printf("%g\n", least_ns(make_span, tracer));
 
     target_cancel(call);
+    targets_close(targets);
     event_base_free(base);
     podprof_tracer_stop(tracer);
     return 0;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "tests/fuzz/fuzz.h"
-#include "worker/debug/listener.h"
+#include "worker/services/debug/listener.h"
 
 static void drain(Backlog *backlog)
 {

@@ -4,7 +4,7 @@
 
 #include "net/grpc/grpc.h"
 #include "tests/fuzz/fuzz.h"
-#include "worker/profile_response.h"
+#include "worker/targets/grpc/profile_response.h"
 
 enum { LIMIT = 1 << 16 };
 

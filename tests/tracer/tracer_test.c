@@ -9,7 +9,7 @@
 #include "proto/upstream/xplane.pb-c.h"
 #include "tests/support/testing.h"
 #include "tracer/export.h"
-#include "worker/target.h"
+#include "worker/targets/targets.h"
 
 enum { LONG_MS = 3600 * 1000, THREADS = 4, SPANS_PER_THREAD = 5000 };
 
@@ -20,6 +20,7 @@ typedef struct {
     struct event_base *base;
     PodprofTracer *tracer;
     char *address, *path;
+    Targets *targets;
     int pending;
     TargetOutcome outcome;
 } Rig;
@@ -30,6 +31,7 @@ static int set_up(void **state)
     *rig = (Rig){arena_new(), scratch_dir_new(), event_base_new(),
                  podprof_tracer_start("127.0.0.1:0", NULL)};
     rig->address = arena_printf(rig->arena, "127.0.0.1:%d", podprof_tracer_port(rig->tracer));
+    rig->targets = targets_open(rig->base, &(TargetSpec){"a", rig->address}, 1, NULL);
     rig->path = arena_printf(rig->arena, "%s/trace", rig->dir);
     return 0;
 }
@@ -38,6 +40,7 @@ static int tear_down(void **state)
 {
     Rig *rig = *state;
     podprof_tracer_stop(rig->tracer);
+    targets_close(rig->targets);
     event_base_free(rig->base);
     scratch_dir_free(rig->dir);
     arena_free(rig->arena);
@@ -55,7 +58,7 @@ static void on_done(const TargetResult *result, void *self)
 static TargetCall *ask(Rig *rig, int64_t duration_ms, const char *option)
 {
     const TargetRequest request = {0, duration_ms, (const char *[]){option, NULL}, rig->path};
-    return target_profile(rig->base, rig->address, &request, on_done, rig);
+    return target_start(rig->targets, 0, &request, on_done, rig);
 }
 
 static TargetOutcome await_outcome(Rig *rig)
@@ -92,7 +95,7 @@ static Xprof__XSpace *unpack(Arena *arena, GBytes *bytes)
 
 static Xprof__XSpace *close_window(Rig *rig, TargetCall *call)
 {
-    target_terminate(call);
+    target_stop(call);
     assert_int_equal(await_outcome(rig), TARGET_OK);
     g_autoptr(GBytes) bytes = file_map(rig->path, NULL);
     return unpack(rig->arena, bytes);

@@ -1,4 +1,4 @@
-#include "worker/debug/listener.h"
+#include "worker/services/debug/listener.h"
 
 #include "proto/wire_write.h"
 #include "tests/support/testing.h"

@@ -1,4 +1,4 @@
-#include "worker/debug/tensor.h"
+#include "worker/services/debug/tensor.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "worker/host_load.h"
+#include "worker/host/load.h"
 
 #include <sched.h>
 #include <time.h>
@@ -6,7 +6,7 @@
 
 #include "net/tcp.h"
 #include "tests/support/testing.h"
-#include "worker/process.h"
+#include "worker/host/process.h"
 
 enum { SPINNERS = 3, SPIN_NS = 40 * 1000 * 1000 };
 
@@ -44,9 +44,7 @@ TEST(threads_that_share_a_core_wait_for_it)
 {
     if (!g_file_test("/proc/self/schedstat", G_FILE_TEST_EXISTS))
         skip();
-    int listener = tcp_listen("127.0.0.1:0", false, NULL);
-    g_autofree char *address = g_strdup_printf("127.0.0.1:%d", tcp_port(listener));
-    g_autoptr(HostSampler) sampler = host_sampler_new((const char *[]){address, "unknown", NULL});
+    g_autoptr(HostSampler) sampler = host_sampler_new((pid_t[]){getpid(), 0}, 2);
     cpu_set_t one = {0};
     CPU_SET(sched_getcpu(), &one);
     assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
@@ -61,7 +59,6 @@ TEST(threads_that_share_a_core_wait_for_it)
     g_atomic_int_set(&stop, 1);
     for (int i = 0; i < SPINNERS; i++)
         g_thread_join(spinners[i]);
-    close(listener);
 
     /* Four threads on one core wait for three quarters of their time, or more on a busy machine. */
     Podprof__HostLoad load;
@@ -77,7 +74,7 @@ TEST(threads_that_share_a_core_wait_for_it)
 
 TEST(nothing_is_known_without_a_window)
 {
-    g_autoptr(HostSampler) sampler = host_sampler_new((const char *[]){"unknown", NULL});
+    g_autoptr(HostSampler) sampler = host_sampler_new((pid_t[]){0}, 1);
     host_sampler_start(sampler);
     Podprof__HostLoad load;
     host_sampler_load(sampler, 0, &load);

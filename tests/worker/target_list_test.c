@@ -1,5 +1,5 @@
 #include "tests/support/testing.h"
-#include "worker/target_list.h"
+#include "worker/targets/list.h"
 
 static char *parse(const char *argument)
 {

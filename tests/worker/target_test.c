@@ -1,4 +1,4 @@
-#include "worker/target.h"
+#include "worker/targets/targets.h"
 
 #include <unistd.h>
 
@@ -8,7 +8,7 @@
 #include "net/tcp.h"
 #include "tests/support/replay.h"
 #include "tests/support/testing.h"
-#include "worker/profile_response.h"
+#include "worker/targets/grpc/profile_response.h"
 
 enum { LONG_MS = 3600 * 1000, TRACE_SIZE = 20 << 20 };
 
@@ -18,6 +18,7 @@ typedef struct {
     char *address, *path;
     int listener; /* until a replay takes it */
     GBytes *trace;
+    Targets *targets;
     Replay *replay;
     FILE *log;
     char *log_text;
@@ -37,6 +38,7 @@ static int set_up(void **state)
     bench->path = g_build_filename(bench->dir, "out.xplane.pb", NULL);
     bench->listener = tcp_listen("127.0.0.1:0", false, NULL);
     bench->address = g_strdup_printf("localhost:%d", tcp_port(bench->listener));
+    bench->targets = targets_open(bench->base, &(TargetSpec){"a", bench->address}, 1, NULL);
     bench->log = open_memstream(&bench->log_text, &bench->log_size);
     fflush(bench->log);
     uint32_t *words = g_malloc(TRACE_SIZE);
@@ -53,6 +55,7 @@ static int tear_down(void **state)
         replay_free(bench->replay);
     else
         close(bench->listener);
+    targets_close(bench->targets);
     event_base_free(bench->base);
     unlink(bench->path);
     assert_int_equal(rmdir(bench->dir), 0); /* no temporary file is left */
@@ -88,7 +91,7 @@ static void on_done(const TargetResult *result, void *self)
 static TargetCall *profile(Bench *bench, TargetRequest request)
 {
     request.path = bench->path;
-    return target_profile(bench->base, bench->address, &request, on_done, bench);
+    return target_start(bench->targets, 0, &request, on_done, bench);
 }
 
 static void expect(Bench *bench, TargetOutcome outcome, const char *words)
@@ -145,14 +148,14 @@ TEST(terminate_keeps_the_data)
     Bench *bench = serve(state, "inline");
     TargetCall *call = profile(bench, (TargetRequest){.duration_ms = LONG_MS});
     await_event(bench, "start");
-    target_terminate(call);
+    target_stop(call);
     expect_trace(bench);
 }
 
 TEST(terminate_before_the_start_leaves_the_target_alone)
 {
     Bench *bench = serve(state, "inline");
-    target_terminate(profile(bench, (TargetRequest){clock_now().wall + LONG_MS * MILLISECOND}));
+    target_stop(profile(bench, (TargetRequest){clock_now().wall + LONG_MS * MILLISECOND}));
     expect(bench, TARGET_IDLE, "before its start");
     assert_string_equal(bench->log_text, "");
 }
@@ -162,7 +165,7 @@ TEST(a_running_capture_allows_probes_only_until_it_is_cancelled)
     Bench *bench = serve(state, "inline");
     TargetCall *first = profile(bench, (TargetRequest){.duration_ms = LONG_MS});
     await_event(bench, "start");
-    target_probe(bench->base, bench->address, LONG_MS, on_done, bench);
+    target_probe(bench->targets, 0, LONG_MS, on_done, bench);
     expect(bench, TARGET_OK, "");
     profile(bench, (TargetRequest){0});
     expect(bench, TARGET_BUSY, "is busy");
@@ -180,14 +183,14 @@ TEST(an_idle_target_is_named)
 
 TEST(a_target_that_never_answers_is_hung)
 {
-    profile(serve(state, "hang"), (TargetRequest){.patience_ms = 50});
+    profile(serve(state, "hang"), (TargetRequest){.export_timeout_ms = 50});
     expect(*state, TARGET_HUNG, "is hung");
 }
 
 TEST(a_frozen_target_fails_the_probe)
 {
     Bench *bench = *state;
-    target_probe(bench->base, bench->address, 200, on_done, bench);
+    target_probe(bench->targets, 0, 200, on_done, bench);
     expect(bench, TARGET_HUNG, "is hung");
 }
 
@@ -218,7 +221,7 @@ TEST(a_target_that_goes_away_has_died_and_then_is_down)
 TEST(another_protocol_is_not_a_profiler)
 {
     Bench *bench = *state;
-    target_probe(bench->base, bench->address, LONG_MS, on_done, bench);
+    target_probe(bench->targets, 0, LONG_MS, on_done, bench);
     int peer;
     while ((peer = accept(bench->listener, NULL, NULL)) < 0)
         event_base_loop(bench->base, EVLOOP_NONBLOCK);

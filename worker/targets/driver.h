@@ -1,0 +1,40 @@
+/* A driver is one way to make training processes record. To add one, write its files and name it in
+ * TARGET_DRIVERS. */
+#pragma once
+
+#include "worker/targets/list.h"
+#include "worker/targets/targets.h"
+
+/* One instance, `self`, serves all of a worker's targets of its kind, so that they can share a
+ * socket or a search. `target` is a position in the addresses that it was opened with. From `probe`
+ * on, each function does what targets.h says of its namesake. */
+typedef struct {
+    const char *prefix; /* of its addresses */
+    /* Calls target_list_add() for each target that the word stands for. Fails with ERROR_USAGE. */
+    bool (*parse)(TargetList *list, const TargetWord *word, GError **error);
+    /* `addresses` is NULL-terminated and not empty. Only its strings outlive the call. */
+    void *(*open)(Loop *loop, const char *const *addresses, GError **error);
+    void (*close)(void *self);
+
+    TargetCall *(*probe)(void *self, size_t target, int64_t timeout_ms, TargetDone *done,
+                         void *context);
+    void (*prepare)(void *self);
+    pid_t (*process_id)(const void *self, size_t target);
+    TargetCall *(*start)(void *self, size_t target, const TargetRequest *request, TargetDone *done,
+                         void *context);
+    void (*stop)(TargetCall *call);
+    void (*cancel)(TargetCall *call);
+} TargetDriver;
+
+/* The first member of a driver's own record of a call. */
+struct TargetCall {
+    const TargetDriver *driver;
+};
+
+/* The first whose prefix fits an address takes it. gRPC's is empty, so it stays last. */
+#define TARGET_DRIVERS(X) X(grpc_target_driver)
+
+#define DECLARE_TARGET_DRIVER(name) extern const TargetDriver name;
+TARGET_DRIVERS(DECLARE_TARGET_DRIVER)
+
+const TargetDriver *target_driver_for(const char *address);
