@@ -6,17 +6,13 @@
 
 #include "common/log.h"
 #include "common/text.h"
+#include "merge/import/importer.h"
 #include "proto/run_dir.h"
-
-static const char *const suffixes[] = {TRACE_SUFFIX, ".xplane.riegeli", SUMMARY_SUFFIX};
 
 static size_t suffix_length(const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-        if (g_str_has_suffix(name, suffixes[i]))
-            return strlen(suffixes[i]);
-    }
-    return 0;
+    return g_str_has_suffix(name, SUMMARY_SUFFIX) ? strlen(SUMMARY_SUFFIX)
+                                                  : importers_suffix_length(name);
 }
 
 static char *name_of(Arena *arena, const char *path)

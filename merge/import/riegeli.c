@@ -1,11 +1,11 @@
-/* The container is a sequence of chunks, each a header and compressed records. A block header, of
- * use only for seeking, interrupts them at every multiple of 64 KiB. */
-#include "merge/import/riegeli.h"
-
+/* .xplane.riegeli: one trace stored as a sequence of XSpace records, so that it can pass 2 GB.
+ * The container is a sequence of chunks, each a header and compressed records. A block header, of
+ * use only for seeking, interrupts them at every multiple of 64 KiB. Any damage is an error. */
 #include <brotli/decode.h>
 #include <highwayhash/c_bindings.h>
 #include <zstd.h>
 
+#include "merge/import/importer.h"
 #include "merge/import/xspace_join.h"
 
 enum { BLOCK_SIZE = 1 << 16, BLOCK_HEADER_SIZE = 24 };
@@ -27,7 +27,7 @@ typedef struct {
     size_t size, position;
 } Reader;
 
-bool riegeli_has_signature(GBytes *file)
+static bool has_signature(GBytes *file)
 {
     static const uint8_t signature[] = {0x83, 0xaf, 0x70, 0xd1, 0x0d, 0x88, 0x4a, 0x3f};
     size_t size;
@@ -143,7 +143,7 @@ static bool read_chunk(Reader *reader, XSpaceJoin *join, GError **error)
     return true;
 }
 
-GBytes *riegeli_read_xspace(GBytes *file, GError **error)
+static GBytes *read_xspace(GBytes *file, GError **error)
 {
     Reader reader = {g_bytes_get_data(file, NULL), g_bytes_get_size(file)};
     g_autoptr(XSpaceJoin) join = xspace_join_new();
@@ -152,3 +152,9 @@ GBytes *riegeli_read_xspace(GBytes *file, GError **error)
             return NULL;
     return xspace_join_finish(join);
 }
+
+const Importer riegeli_importer = {
+    .suffixes = (const char *const[]){".xplane.riegeli", NULL},
+    .recognizes = has_signature,
+    .read_xspace = read_xspace,
+};

@@ -3,8 +3,8 @@
 
 #include "common/file.h"
 #include "common/parallel.h"
+#include "merge/import/importer.h"
 #include "merge/import/refusal.h"
-#include "merge/import/riegeli.h"
 #include "merge/trace/events.h"
 #include "merge/trace/modules.h"
 #include "merge/trace/stats.h"
@@ -191,8 +191,7 @@ Trace *trace_read(GBytes *contents, unsigned threads, GError **error)
     g_autoptr(Trace) trace = g_new0(Trace, 1);
     trace->arena = arena_new();
     trace->hostname = "";
-    trace->contents = riegeli_has_signature(contents) ? riegeli_read_xspace(contents, error)
-                                                      : g_bytes_ref(contents);
+    trace->contents = importers_read_xspace(contents, error);
     if (!trace->contents)
         return NULL;
     trace->bytes =

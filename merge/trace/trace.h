@@ -129,7 +129,7 @@ typedef struct {
     bool grouped;      /* whether the recorder wrote group_id stats */
 } Trace;
 
-/* Reads an XSpace or a Riegeli file of one, and takes a reference to `contents`. The error gives
+/* Reads a file of any importer's format, and takes a reference to `contents`. The error gives
  * the likely cause but not the file's name. */
 Trace *trace_read(GBytes *contents, unsigned threads, GError **error);
 /* The same from a path, which the error then names, with a thread per core. */

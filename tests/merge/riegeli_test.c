@@ -1,5 +1,5 @@
 #include "common/file.h"
-#include "merge/import/riegeli.h"
+#include "merge/import/importer.h"
 #include "proto/message.h"
 #include "proto/upstream/xplane.pb-c.h"
 #include "tests/support/testing.h"
@@ -38,14 +38,14 @@ static char *describe(GBytes *bytes)
 TEST(parts_join_into_the_whole_trace)
 {
     g_autoptr(GBytes) whole = fixture("whole.xplane.pb");
-    assert_false(riegeli_has_signature(whole));
+    assert_false(riegeli_importer.recognizes(whole));
     g_autofree char *expected = describe(whole);
     const char *names[] = {"brotli.xplane.riegeli", "zstd.xplane.riegeli",
                            "uncompressed.xplane.riegeli"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autoptr(GBytes) file = fixture(names[i]);
-        assert_true(riegeli_has_signature(file));
-        g_autoptr(GBytes) joined = riegeli_read_xspace(file, NULL);
+        assert_true(riegeli_importer.recognizes(file));
+        g_autoptr(GBytes) joined = riegeli_importer.read_xspace(file, NULL);
         assert_non_null(joined);
         g_autofree char *found = describe(joined);
         assert_string_equal(found, expected);
@@ -55,7 +55,7 @@ TEST(parts_join_into_the_whole_trace)
 static void assert_refused(GBytes *file, const char *cause)
 {
     g_autoptr(GError) error = NULL;
-    assert_null(riegeli_read_xspace(file, &error));
+    assert_null(riegeli_importer.read_xspace(file, &error));
     assert_contains(error->message, cause);
 }
 
