@@ -1,0 +1,44 @@
+"""The slow job of docs/tutorial.md. Usage: train.py RANK [READERS], for ranks 0, 1 and 2."""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+rank = int(sys.argv[1])
+readers = ThreadPoolExecutor(int(sys.argv[2]) if len(sys.argv) > 2 else 1)
+
+jax.distributed.initialize("127.0.0.1:9100", 3, rank, cluster_detection_method="deactivate")
+mesh = jax.sharding.Mesh(np.array(jax.devices()), ("data",))
+by_rank = jax.NamedSharding(mesh, jax.P("data"))
+
+
+def read_example(index: int) -> Any:
+    time.sleep(0.006 if rank == 2 else 0.0005)  # Rank 2's storage is far away.
+    return np.full(64, index / 16, np.float32)
+
+
+def load_batch() -> Any:
+    examples = np.stack(list(readers.map(read_example, range(16))))
+    return jax.make_array_from_process_local_data(by_rank, examples)
+
+
+def update(weights: Any, batch: Any) -> Any:
+    return weights - 0.01 * jax.grad(lambda w: jnp.mean(jnp.tanh(batch @ w) ** 2))(weights)
+
+
+train_step = jax.jit(update)
+weights = np.eye(64, dtype=np.float32)
+for step in range(100):
+    if step == 5:  # Captures wait for the server, and so leave out the compilation.
+        jax.profiler.start_server(9000 + rank)
+    with jax.profiler.StepTraceAnnotation("train", step_num=step):
+        with jax.profiler.TraceAnnotation("load_batch"):
+            batch = load_batch()
+        with jax.profiler.TraceAnnotation("model"):
+            time.sleep(0.1)  # Stands for an accelerator's work.
+        weights = train_step(weights, batch).block_until_ready()
