@@ -120,10 +120,9 @@ static bool probe_step_time(Arena *arena, const Site *site, Podprof__CaptureRequ
         const Podprof__Manifest *manifest = result->manifest;
         if ((*step_ms = manifest->step_time_ms) > 0)
             return true;
-        /* A target that is in the middle of one long step looks idle, so only that is tried again.
-         */
+        /* A target in the middle of one long step looks idle, so that is worth a longer try. */
         if (manifest->state == RUN_STATE(FAILED) && manifest->n_traces &&
-            !strstr(manifest->traces[0]->cause, "idle"))
+            manifest->traces[0]->target_condition != TARGET_CONDITION(IDLE))
             return fail(error, "cannot find the step time: %s; %s: %s", manifest->cause,
                         manifest->traces[0]->name, manifest->traces[0]->cause);
     }

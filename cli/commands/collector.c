@@ -1,9 +1,8 @@
 #include "cli/commands/commands.h"
 #include "cli/support/site.h"
-#include "collector/daemon.h"
-#include "collector/debug/service.h"
-#include "collector/gateway.h"
-#include "collector/http.h"
+#include "collector/daemon/daemon.h"
+#include "collector/gateway/gateway.h"
+#include "collector/gateway/http.h"
 #include "common/log.h"
 #include "net/endpoint.h"
 #include "net/tcp.h"
@@ -102,7 +101,6 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     g_autoptr(Gateway) gateway =
         grpc_port < 0 ? NULL : gateway_new(loop, grpc_port, daemon, options.child_memory_bytes);
     g_autoptr(HttpServer) http = http_port < 0 ? NULL : http_server_new(loop, http_port, daemon);
-    g_autoptr(DebugService) debug = debug_service_new(daemon, options.logdir);
     collector_daemon_run(daemon);
     return EXIT_COMPLETE;
 }

@@ -2,12 +2,13 @@
 #include "common/heap.h"
 #include "common/text.h"
 #include "merge/results/results.h"
+#include "proto/message.h"
 
 enum { MAX_THREADS = 1024 };
 
 static ExitCode run(const Command *self, int argc, char **argv, GError **error)
 {
-    g_autofree char *out = NULL, *min_effect_text = NULL;
+    g_autofree char *out = NULL, *min_effect_text = NULL, *verdict_path = NULL;
     int threads = 0;
     const GOptionEntry entries[] = {
         {"out", 0, 0, G_OPTION_ARG_FILENAME, &out, "Where to write the results", "DIR"},
@@ -16,6 +17,8 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
          "SHARE"},
         {"threads", 0, 0, G_OPTION_ARG_INT, &threads,
          "How many threads to use (default: one per core)", "N"},
+        /* For the collector: the Verdict message, packed. */
+        {"packed-verdict", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &verdict_path},
         {0},
     };
     double min_effect = DEFAULT_MIN_EFFECT;
@@ -40,6 +43,10 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     g_autoptr(Arena) arena = arena_new();
     Verdict verdict = verdict_reach(pod, min_effect, arena);
     if (!results_write(pod, &verdict, out, threads, error))
+        return EXIT_FAILED;
+    ProtobufCBinaryData packed = message_pack(arena, verdict.message);
+    if (verdict_path && !g_file_set_contents_full(verdict_path, (char *)packed.data, packed.len,
+                                                  G_FILE_SET_CONTENTS_NONE, 0666, error))
         return EXIT_FAILED;
     results_print(pod, &verdict, stdout);
     return partial ? EXIT_PARTIAL : EXIT_COMPLETE;

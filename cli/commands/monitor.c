@@ -1,4 +1,4 @@
-#include "collector/monitor.h"
+#include "collector/gateway/monitor.h"
 
 #include "cli/commands/commands.h"
 #include "cli/support/follow.h"

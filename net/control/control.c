@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "common/text.h"
+#include "net/control/older_peers.h"
 
 /* Until the year 2096. */
 #define MAX_TIME_NS INT64_C(4000000000000000000)
@@ -98,10 +99,16 @@ static bool facts_check(const FileFacts *facts, GError **error)
     return range_check("file size", facts->size_bytes, 0, MAX_TRACE_BYTES, error);
 }
 
+static bool condition_check(TargetCondition condition, GError **error)
+{
+    return range_check("target's condition", condition, 0, TARGET_CONDITION(FAILED), error);
+}
+
 bool report_check(const TraceReport *report, GError **error)
 {
     return present(report, error) && id_check(report->id, error) &&
            range_check("stage", report->stage, 0, STAGE(GONE), error) &&
+           condition_check(report->target_condition, error) &&
            length_check("cause", report->cause, MAX_TEXT_BYTES, error) &&
            (report->stage != STAGE(SPOOLED) || present(report->raw, error)) &&
            (!report->raw || facts_check(report->raw, error)) &&
@@ -118,6 +125,7 @@ static bool targets_check(TargetStatus *const *targets, size_t count, GError **e
         if (!name_check("target label", targets[i]->label, MAX_LABEL_BYTES, error) ||
             !name_check("target address", targets[i]->address, MAX_TEXT_BYTES, error) ||
             !name_check("target state", targets[i]->state, MAX_LABEL_BYTES, error) ||
+            !condition_check(targets[i]->condition, error) ||
             !length_check("cause", targets[i]->cause, MAX_TEXT_BYTES, error))
             return false;
         for (size_t j = 0; j < i; j++) {
@@ -245,21 +253,30 @@ static bool body_check(const Envelope *in, GError **error)
     }
 }
 
-Envelope *envelope_unpack(Arena *arena, const void *data, size_t size, GError **error)
+Envelope *envelope_unpack_up_to(unsigned newest, Arena *arena, const void *data, size_t size,
+                                GError **error)
 {
     unsigned version = envelope_version(data, size);
-    if (version && version != PROTOCOL_VERSION) {
+    if (version > newest) {
         fail(error,
-             "protocol versions %u and %d do not match; run the same release of podprof on every "
-             "host",
-             version, PROTOCOL_VERSION);
+             "protocol versions %u and %u do not match; upgrade the collector first, since it "
+             "serves older workers and commands but not newer ones",
+             version, newest);
         return NULL;
     }
     Envelope *envelope =
         version ? message_unpack(arena, &podprof__envelope__descriptor, data, size) : NULL;
     if (!envelope)
         fail(error, "a message is not in podprof's protocol; check the address");
-    return envelope && body_check(envelope, error) ? envelope : NULL;
+    if (!envelope || !body_check(envelope, error))
+        return NULL;
+    envelope_fill_in_new_fields(envelope);
+    return envelope;
+}
+
+Envelope *envelope_unpack(Arena *arena, const void *data, size_t size, GError **error)
+{
+    return envelope_unpack_up_to(PROTOCOL_VERSION, arena, data, size, error);
 }
 
 char *cause_new(Arena *arena, const char *text)
@@ -305,4 +322,11 @@ const char *run_state_name(Podprof__Manifest__State state)
 {
     static const char *const names[] = {"capturing", "complete", "partial", "failed"};
     return (size_t)state < G_N_ELEMENTS(names) ? names[state] : "unknown";
+}
+
+const char *target_condition_name(TargetCondition condition)
+{
+    static const char *const names[] = {"unknown", "ok",   "down",         "busy",  "idle",
+                                        "died",    "hung", "cannot-write", "failed"};
+    return names[(size_t)condition < G_N_ELEMENTS(names) ? condition : 0];
 }

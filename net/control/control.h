@@ -6,6 +6,7 @@
 #include "proto/podprof/control.pb-c.h"
 
 enum {
+    /* Raise it only for a change that an older peer would misread. A new field is none. */
     PROTOCOL_VERSION = 1,
 
     MAX_MESSAGE_BYTES = 2 << 20, /* to the collector, and to a worker */
@@ -35,6 +36,7 @@ typedef Podprof__TraceReport TraceReport;
 typedef Podprof__TargetStatus TargetStatus;
 typedef Podprof__FileFacts FileFacts;
 typedef Podprof__Part Part;
+typedef Podprof__TraceRecord__TargetCondition TargetCondition;
 
 /* Short names for generated constants: STAGE(SPOOLED). */
 #define BODY(name) PODPROF__ENVELOPE__BODY_##name
@@ -47,6 +49,7 @@ typedef Podprof__Part Part;
 #define PHASE(name) PODPROF__PROGRESS__PHASE__##name
 #define RUN_STATE(name) PODPROF__MANIFEST__STATE__##name
 #define TRACE_STATUS(name) PODPROF__TRACE_RECORD__STATUS__##name
+#define TARGET_CONDITION(name) PODPROF__TRACE_RECORD__TARGET_CONDITION__##name
 
 /* A temporary envelope around `message`: ENVELOPE(PING, ping, &probe). */
 #define ENVELOPE(KIND, member, message)                                                            \
@@ -59,10 +62,13 @@ GBytes *envelope_pack(const Envelope *envelope);
 /* The version that a packed envelope states, or 0 if it is none. */
 unsigned envelope_version(const void *data, size_t size);
 
-/* Refuses other versions, and all that is past a limit. In what it returns, required sub-messages
+/* Refuses newer versions, and all that is past a limit. In what it returns, required sub-messages
  * are present, names are safe as file names, and sums of two numbers do not overflow. Replies are
  * only checked for structure. */
 Envelope *envelope_unpack(Arena *arena, const void *data, size_t size, GError **error);
+/* The same for a program whose own version is `newest`. */
+Envelope *envelope_unpack_up_to(unsigned newest, Arena *arena, const void *data, size_t size,
+                                GError **error);
 
 bool request_check(const Podprof__Request *request, GError **error);
 bool report_check(const TraceReport *report, GError **error);
@@ -90,3 +96,5 @@ bool file_facts_measure(const char *path, FileFacts *facts, GError **error);
 
 /* "capturing", "complete", "partial" or "failed". */
 const char *run_state_name(Podprof__Manifest__State state);
+/* "ok", "cannot-write" and so on. */
+const char *target_condition_name(TargetCondition condition);

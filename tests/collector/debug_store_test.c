@@ -1,4 +1,4 @@
-#include "collector/debug/store.h"
+#include "collector/services/debug/store.h"
 
 #include "tests/support/testing.h"
 

@@ -1,9 +1,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "collector/gateway_response.h"
-#include "collector/http_metrics.h"
-#include "collector/monitor.h"
+#include "collector/gateway/http_metrics.h"
+#include "collector/gateway/monitor.h"
+#include "collector/gateway/response.h"
 #include "proto/run_dir.h"
 #include "tests/support/testing.h"
 

@@ -115,6 +115,14 @@ def test_the_collector_explains_what_it_refuses(pod):
     assert pod.hosts() == {}
 
 
+def test_a_worker_that_gives_only_the_word_for_a_condition_is_understood(pod):
+    pod.start_collector()
+    peer = RawSocket(ZMQ_DEALER, pod.endpoint)
+    peer.send(greeting("old"))
+    peer.receive()
+    assert pod.hosts()["old"]["targets"][0]["condition"] == "ok"
+
+
 @pytest.mark.parametrize("role", ["operator", "worker"])
 def test_a_newer_collector_is_reported(pod, role):
     newer = RawSocket(ZMQ_ROUTER, pod.endpoint)

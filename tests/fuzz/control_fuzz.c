@@ -1,6 +1,6 @@
 /* The control protocol. An input is read twice: as one message, and as edits to the messages of a
  * simulated capture, which takes damaged messages deep into both state machines. */
-#include "collector/collector.h"
+#include "collector/core/collector.h"
 #include "common/host_list.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/sim.h"

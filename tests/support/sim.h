@@ -3,7 +3,7 @@
  * with a message that has the seed. */
 #pragma once
 
-#include "collector/collector.h"
+#include "collector/core/collector.h"
 #include "worker/worker.h"
 
 enum { SIM_MAX_HOSTS = 4, SIM_MAX_TARGETS = 2, SIM_MAX_OPERATORS = 3 };
@@ -63,6 +63,9 @@ typedef struct {
     SimNode node;
     Collector *collector;
     GHashTable *runs;
+    /* As in CollectorConfig. A test sets them before the simulation runs. */
+    const CollectorService *const *services;
+    const char *service_directory;
 } SimCollector;
 
 typedef struct {

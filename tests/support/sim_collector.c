@@ -1,5 +1,4 @@
 /* The simulated collector: a log directory in memory, around a real Collector. */
-#include "collector/state.h"
 #include "tests/support/sim.h"
 
 enum { CHUNK_BYTES = 1000, CREDIT_BYTES = 4 * CHUNK_BYTES };
@@ -165,7 +164,7 @@ static void on_commit(SimEvent *event)
     collector_committed(event->ticket, intact ? COMMIT_DONE : COMMIT_CORRUPT, "");
 }
 
-static SimEvent *schedule_chore(void *io, void (*happen)(SimEvent *), void *ticket)
+static SimEvent *schedule_task(void *io, void (*happen)(SimEvent *), void *ticket)
 {
     SimNode *node = io;
     SimEvent *event = sim_schedule(node, sim_between(node->sim, 0, 200 * MILLISECOND), happen);
@@ -175,7 +174,7 @@ static SimEvent *schedule_chore(void *io, void (*happen)(SimEvent *), void *tick
 
 static void io_commit(void *io, Upload upload, const FileFacts *facts, void *ticket)
 {
-    SimEvent *event = schedule_chore(io, on_commit, ticket);
+    SimEvent *event = schedule_task(io, on_commit, ticket);
     Commit commit = {upload, control_copy(event->arena, facts)};
     event->subject = arena_copy(event->arena, &commit, sizeof commit);
 }
@@ -190,7 +189,7 @@ static void on_merged(SimEvent *event)
 
 static void io_merge(void *io, const char *name, void *ticket)
 {
-    SimEvent *event = schedule_chore(io, on_merged, ticket);
+    SimEvent *event = schedule_task(io, on_merged, ticket);
     const Manifest *manifest = sim_saved_manifest(event->node->sim, event->arena, name);
     event->subject = run_of(io, name);
     for (size_t i = 0; i < manifest->n_traces; i++) {
@@ -207,17 +206,13 @@ static void on_hook_ended(SimEvent *event)
 
 static void io_run_hook(void *io, const Manifest *manifest, void *ticket)
 {
-    schedule_chore(io, on_hook_ended, ticket)->subject = run_of(io, manifest->run);
+    schedule_task(io, on_hook_ended, ticket)->subject = run_of(io, manifest->run);
 }
 
-static void io_from_host(G_GNUC_UNUSED void *io, G_GNUC_UNUSED const HostStatus *host,
-                         G_GNUC_UNUSED const Podprof__ServiceMessage *message)
+static void io_list_runs(void *io, Requester requester, G_GNUC_UNUSED const char *job)
 {
-}
-
-static void io_from_operator(void *io, PeerId from, const Podprof__Request *request)
-{
-    collector_reply_failure(((SimCollector *)io)->collector, from, request->id, "not simulated");
+    Podprof__Reply reply = PODPROF__REPLY__INIT;
+    collector_reply(((SimCollector *)io)->collector, requester, &reply);
 }
 
 static const CollectorIo collector_io = {
@@ -230,13 +225,12 @@ static const CollectorIo collector_io = {
     .save_run = io_save_run,
     .close_run = io_close_run,
     .run_directory = io_run_directory,
+    .list_runs = io_list_runs,
     .bytes_held = io_bytes_held,
     .write = io_write,
     .commit = io_commit,
     .merge = io_merge,
     .run_hook = io_run_hook,
-    .from_host = io_from_host,
-    .from_operator = io_from_operator,
 };
 
 static gboolean is_sample(void *name, G_GNUC_UNUSED void *run, G_GNUC_UNUSED void *context)
@@ -257,12 +251,16 @@ static void start(SimNode *node)
     SimCollector *self = (SimCollector *)node;
     CollectorConfig config = {
         .id = node->life + 1,
+        /* Every other start is a later release, which must serve today's peers. */
+        .protocol_version = PROTOCOL_VERSION + node->life % 2,
         .host_timeout = 2 * SECOND,
         .forget_after = 3600 * SECOND,
         .credit_bytes = CREDIT_BYTES,
         .chunk_bytes = CHUNK_BYTES,
         .raw_bytes_per_s = sim_chance(node->sim, 0.5) ? 5 * CHUNK_BYTES : 0,
         .has_hook = true,
+        .services = self->services,
+        .service_directory = self->service_directory,
     };
     self->collector = collector_new(&config, &collector_io, self);
     g_hash_table_foreach_remove(self->runs, is_sample, NULL);
@@ -288,7 +286,7 @@ static void kill_collector(SimNode *node)
 
 static void receive(SimNode *node, PeerId from, GBytes *message)
 {
-    collector_receive(((SimCollector *)node)->collector, (Peer){from, true, true},
+    collector_receive(((SimCollector *)node)->collector, (Sender){from, true, true},
                       g_bytes_get_data(message, NULL), g_bytes_get_size(message));
 }
 
@@ -296,7 +294,8 @@ static int64_t advance(SimNode *node)
 {
     Collector *collector = ((SimCollector *)node)->collector;
     int64_t next = collector_advance(collector);
-    g_assert_true(collector->credit_out >= 0 && collector->credit_out <= CREDIT_BYTES);
+    g_assert_true(collector_credit_out(collector) >= 0 &&
+                  collector_credit_out(collector) <= CREDIT_BYTES);
     return next;
 }
 

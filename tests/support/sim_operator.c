@@ -1,5 +1,4 @@
 /* Simulated operators, and the judgement of what they are left with. */
-#include "collector/state.h"
 #include "tests/support/sim.h"
 
 enum { FETCH_IDS = 100 };
@@ -185,7 +184,7 @@ const char *sim_outstanding(Sim *sim)
         if (worker_traces_owed(sim->hosts[i].worker))
             return "a worker still holds a trace for the collector";
     }
-    if (sim->collector.collector->credit_out)
+    if (collector_credit_out(sim->collector.collector))
         return "credit is still out";
     SimCounts counts = *sim->counts;
     GHashTableIter runs;

@@ -219,6 +219,7 @@ void worker_recorded(Worker *worker, const TraceId *id, SpoolFile raw, int64_t o
         outbox_save(worker, item);
     } else {
         report->stage = STAGE(FAILED);
+        report->target_condition = raw.target_condition;
         report->cause = cause_new(item->arena, raw.cause);
         worker_log(worker, "no trace for run %s: %s", id->run, raw.cause);
     }

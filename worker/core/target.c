@@ -1,16 +1,21 @@
 #include "worker/core/target.h"
 
+TargetCondition target_outcome_condition(TargetOutcome outcome)
+{
+    static const TargetCondition conditions[] = {
+        [TARGET_OK] = TARGET_CONDITION(OK),
+        [TARGET_DOWN] = TARGET_CONDITION(DOWN),
+        [TARGET_BUSY] = TARGET_CONDITION(BUSY),
+        [TARGET_IDLE] = TARGET_CONDITION(IDLE),
+        [TARGET_DIED] = TARGET_CONDITION(DIED),
+        [TARGET_HUNG] = TARGET_CONDITION(HUNG),
+        [TARGET_CANNOT_WRITE] = TARGET_CONDITION(CANNOT_WRITE),
+        [TARGET_FAILED] = TARGET_CONDITION(FAILED),
+    };
+    return outcome == TARGET_UNKNOWN ? TARGET_CONDITION(UNKNOWN) : conditions[outcome];
+}
+
 const char *target_outcome_name(TargetOutcome outcome)
 {
-    static const char *const names[] = {
-        [TARGET_OK] = "ok",
-        [TARGET_DOWN] = "down",
-        [TARGET_BUSY] = "busy",
-        [TARGET_IDLE] = "idle",
-        [TARGET_DIED] = "died",
-        [TARGET_HUNG] = "hung",
-        [TARGET_CANNOT_WRITE] = "cannot-write",
-        [TARGET_FAILED] = "failed",
-    };
-    return outcome == TARGET_UNKNOWN ? "unknown" : names[outcome];
+    return target_condition_name(target_outcome_condition(outcome));
 }

@@ -1,7 +1,7 @@
 /* What the worker asks of a target, which is one training process, and what it can hear back. */
 #pragma once
 
-#include <stdint.h>
+#include "net/control/control.h"
 
 typedef struct {
     const char *label, *address;
@@ -19,6 +19,8 @@ typedef enum {
     TARGET_FAILED,       /* anything else, such as a port that is not a profiler's */
 } TargetOutcome;
 
+/* The same as the collector is told it. */
+TargetCondition target_outcome_condition(TargetOutcome outcome);
 /* The word that users see, such as "ok" or "cannot-write". */
 const char *target_outcome_name(TargetOutcome outcome);
 

@@ -42,6 +42,7 @@ static void set_target_state(Worker *worker, size_t index, TargetOutcome outcome
     target->status->address = (char *)worker->config.targets[index].address;
     target->outcome = outcome;
     target->status->state = (char *)target_outcome_name(outcome);
+    target->status->condition = target_outcome_condition(outcome);
     target->status->cause = cause_new(target->arena, cause);
 }
 

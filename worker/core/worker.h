@@ -47,6 +47,7 @@ typedef struct {
 typedef struct {
     const FileFacts *facts;
     const char *cause;
+    TargetCondition target_condition; /* if the target was at fault */
 } SpoolFile;
 
 Worker *worker_new(const WorkerConfig *config, const WorkerIo *io, void *context);

@@ -23,6 +23,7 @@ typedef struct {
     Podprof__HostLoad load;
     FileFacts facts;
     GError *error;
+    TargetCondition target_condition;
 } Job;
 
 typedef struct {
@@ -78,8 +79,8 @@ static void deliver(void *data)
 {
     Job *job = data;
     Producer *producer = job->producer;
-    SpoolFile file =
-        job->error ? (SpoolFile){.cause = job->error->message} : (SpoolFile){.facts = &job->facts};
+    SpoolFile file = job->error ? (SpoolFile){NULL, job->error->message, job->target_condition}
+                                : (SpoolFile){.facts = &job->facts};
     if (job->part == PART(RAW))
         worker_recorded(producer->worker, job->id, file, job->origin_ns, &job->load);
     else
@@ -141,6 +142,7 @@ static void on_profiled(const TargetResult *result, void *context)
         host_sampler_load(job->producer->sampler, job->target, &job->load);
     } else {
         fail(&job->error, "%s", result->message);
+        job->target_condition = target_outcome_condition(result->outcome);
     }
     finish(job);
 }

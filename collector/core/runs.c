@@ -1,0 +1,197 @@
+#include "collector/core/runs.h"
+
+#include "collector/core/intake.h"
+#include "collector/core/reports.h"
+#include "collector/core/requests.h"
+
+typedef struct {
+    Run *run;
+    Finish finish;
+    RunRequests requests;
+} OpenRun;
+
+struct Runs {
+    CollectorEnv *env;
+    Registry *registry;
+    Credit *credit;
+    GPtrArray *open; /* of OpenRun */
+};
+
+static OpenRun *add(Runs *runs, Arena *arena, Manifest *manifest)
+{
+    Run *run = run_new(runs->registry, runs->credit, arena, manifest);
+    OpenRun *open = g_new(OpenRun, 1);
+    *open = (OpenRun){run, .finish = {run, .ticket = open}, .requests = {run, &open->finish}};
+    g_ptr_array_add(runs->open, open);
+    env_tick_soon(runs->env);
+    return open;
+}
+
+static void close_run(void *data)
+{
+    OpenRun *open = data;
+    requests_clear(&open->requests);
+    finish_clear(&open->finish);
+    run_free(open->run);
+    g_free(open);
+}
+
+Runs *runs_new(Registry *registry, Credit *credit)
+{
+    Runs *runs = g_new(Runs, 1);
+    *runs = (Runs){registry->env, registry, credit, g_ptr_array_new_with_free_func(close_run)};
+    return runs;
+}
+
+void runs_free(Runs *runs)
+{
+    g_ptr_array_unref(runs->open);
+    g_free(runs);
+}
+
+bool runs_start(Runs *runs, Arena *arena, Manifest *manifest, Requester requester,
+                const CaptureRequest *request, int64_t lead, GError **error)
+{
+    OpenRun *open = add(runs, arena, manifest);
+    if (!run_start(open->run, request, lead, error)) {
+        g_ptr_array_remove(runs->open, open);
+        return false;
+    }
+    requests_take_capture(&open->requests, requester, WISH(GO_ON));
+    return true;
+}
+
+static OpenRun *find_capture(const Runs *runs, int64_t capture_id)
+{
+    for (size_t i = 0; i < runs->open->len; i++) {
+        OpenRun *open = runs->open->pdata[i];
+        if (open->run->manifest->capture_id == capture_id)
+            return open;
+    }
+    return NULL;
+}
+
+static RunTrace *find_trace(const Runs *runs, const Host *host, const TraceId *id)
+{
+    const OpenRun *open = find_capture(runs, id->capture_id);
+    return open ? run_find_trace(open->run, host, id->label) : NULL;
+}
+
+static OpenRun *open_run(Runs *runs, const char *name, GError **error)
+{
+    for (size_t i = 0; i < runs->open->len; i++) {
+        OpenRun *open = runs->open->pdata[i];
+        if (g_str_equal(open->run->manifest->run, name))
+            return open;
+    }
+    g_autoptr(Arena) arena = arena_new();
+    Manifest *manifest = runs->env->io.open_run(runs->env->context, arena, name, error);
+    return manifest ? add(runs, g_steal_pointer(&arena), manifest) : NULL;
+}
+
+bool runs_open(Runs *runs, const char *name, GError **error)
+{
+    return open_run(runs, name, error);
+}
+
+bool runs_take_capture(Runs *runs, Requester requester, const CaptureRequest *request)
+{
+    /* An earlier process may have started it. A run of that name with another id is not it. */
+    const char *name = *request->started_run ? request->started_run : request->run;
+    if (*name)
+        open_run(runs, name, NULL);
+    OpenRun *open = find_capture(runs, requester.request_id);
+    if (open)
+        requests_take_capture(&open->requests, requester, request->wish);
+    return open;
+}
+
+void runs_take_fetch(Runs *runs, Requester requester, const Podprof__FetchRequest *fetch)
+{
+    g_autoptr(GError) error = NULL;
+    OpenRun *open = open_run(runs, fetch->run, &error);
+    if (open)
+        requests_take_fetch(&open->requests, requester, fetch->hosts);
+    else
+        env_reply_failure(runs->env, requester, error->message);
+}
+
+void runs_take_report(Runs *runs, Host *host, const TraceReport *report)
+{
+    const CollectorEnv *env = runs->env;
+    TraceId *id = report->id;
+    if (!find_capture(runs, id->capture_id) && report_is_final(report) &&
+        env->io.run_exists(env->context, id->run) && !open_run(runs, id->run, NULL))
+        return; /* the run may be readable later, so the worker must keep its trace */
+    RunTrace *trace = find_trace(runs, host, id);
+    if (trace) {
+        reports_take(trace, report);
+    } else if (report_is_final(report)) {
+        Podprof__Receipt receipt = PODPROF__RECEIPT__INIT;
+        receipt.id = id;
+        receipt.action = RECEIPT_ACTION(UNKNOWN);
+        host_send(host, ENVELOPE(RECEIPT, receipt, &receipt));
+    }
+}
+
+void runs_take_chunk(Runs *runs, Host *host, const Podprof__Chunk *chunk)
+{
+    RunTrace *trace = find_trace(runs, host, chunk->pull->id);
+    runs->env->counters.bytes_received += chunk->zstd.len;
+    if (trace)
+        intake_take_chunk(trace, chunk);
+}
+
+void runs_merged(void *ticket, const MergeResult *result)
+{
+    OpenRun *open = ticket;
+    finish_merged(&open->finish, result);
+    requests_send_answer(&open->requests);
+}
+
+void runs_hook_ended(void *ticket)
+{
+    finish_hook_ended(&((OpenRun *)ticket)->finish);
+}
+
+/* False once the run can leave memory. */
+static bool advance(OpenRun *open, int64_t now)
+{
+    if (!open->run->cancelled) {
+        EACH_TRACE(trace, open->run)
+            reports_advance(trace, now);
+        finish_advance(&open->finish, now);
+        requests_advance(&open->requests, now);
+    }
+    return finish_keep(&open->finish, now);
+}
+
+void runs_advance(Runs *runs)
+{
+    for (size_t i = 0; i < runs->open->len; i++) {
+        if (!advance(runs->open->pdata[i], runs->env->ticked_at))
+            g_ptr_array_remove_index(runs->open, i--);
+    }
+}
+
+const RunTrace *runs_find_recording(const Runs *runs, GHashTable *hosts)
+{
+    for (size_t i = 0; i < runs->open->len; i++) {
+        const OpenRun *open = runs->open->pdata[i];
+        EACH_TRACE(trace, open->run) {
+            if (reports_say_recording(trace) && g_hash_table_contains(hosts, trace->host))
+                return trace;
+        }
+    }
+    return NULL;
+}
+
+unsigned runs_count_capturing(const Runs *runs)
+{
+    unsigned count = 0;
+    for (size_t i = 0; i < runs->open->len; i++) {
+        const OpenRun *open = runs->open->pdata[i];
+        count += open->run->manifest->state == RUN_STATE(CAPTURING);
+    }
+    return count;
+}

@@ -1,0 +1,44 @@
+/* A service is a part with a protocol of its own, carried in ServiceMessage. It takes the time and
+ * the network only from its ServiceLink, so it runs in the simulation as in the daemon.
+ * collector/services/services.h lists the daemon's. */
+#pragma once
+
+#include "collector/core/registry.h"
+
+/* A service's way to the collector, valid until it is stopped. */
+typedef struct ServiceLink ServiceLink;
+
+/* Only workers reach `from_host`, and only operators reach `from_operator`. */
+struct CollectorService {
+    const char *name; /* as in ServiceMessage */
+    /* Gives the `state` of the other functions. `directory` may not exist yet. */
+    void *(*start)(const ServiceLink *link, const char *directory);
+    void (*stop)(void *state);
+    /* `host` has the name, the job and the present clock offset. Messages may be lost. */
+    void (*from_host)(void *state, const HostStatus *host, ProtobufCBinaryData payload);
+    /* Sets the answer, in `arena`. A request may come more than once, with the same id. */
+    bool (*from_operator)(void *state, int64_t request_id, ProtobufCBinaryData payload,
+                          Arena *arena, ProtobufCBinaryData *answer, GError **error);
+    /* Does what is due, and gives the steady time to be called again by, or NEVER. It is also
+     * called after every message. NULL for a service that only answers. */
+    int64_t (*advance)(void *state, Instant now);
+};
+
+Instant service_link_now(const ServiceLink *link);
+/* At most MAX_SERVICE_BYTES, which may be lost. */
+void service_link_send(const ServiceLink *link, const HostStatus *host,
+                       ProtobufCBinaryData payload);
+/* The hosts of `job`, or of all jobs for "", in order. */
+Podprof__PodStatus *service_link_hosts(const ServiceLink *link, Arena *arena, const char *job);
+
+/* The collector's side: the services of its config, running. */
+typedef struct ServiceSet ServiceSet;
+
+ServiceSet *service_set_start(Registry *registry);
+void service_set_stop(ServiceSet *set);
+void service_set_from_host(ServiceSet *set, const HostStatus *host,
+                           const Podprof__ServiceMessage *message);
+void service_set_from_operator(ServiceSet *set, Requester requester,
+                               const Podprof__ServiceMessage *message);
+/* The earliest time that any of them asks for. */
+int64_t service_set_advance(ServiceSet *set);
