@@ -1,5 +1,6 @@
 #include "tests/support/testing.h"
 
+#include "common/arena.h"
 #include "common/file.h"
 
 ScratchDir *scratch_dir_new(void)
@@ -13,4 +14,16 @@ void scratch_dir_free(ScratchDir *path)
 {
     file_remove_tree(path);
     g_free(path);
+}
+
+int arena_setup(void **state)
+{
+    *state = arena_new();
+    return 0;
+}
+
+int arena_teardown(void **state)
+{
+    arena_free(*state);
+    return 0;
 }

@@ -28,3 +28,8 @@ typedef char ScratchDir;
 ScratchDir *scratch_dir_new(void);
 void scratch_dir_free(ScratchDir *path);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ScratchDir, scratch_dir_free)
+
+/* cmocka's setup and teardown for a test whose state is an Arena. */
+int arena_setup(void **state);
+int arena_teardown(void **state);
+#define ARENA_TEST(name) cmocka_unit_test_setup_teardown(name, arena_setup, arena_teardown)
