@@ -57,3 +57,12 @@ bool dialects_is_input_thread(const char *name)
     }
     return false;
 }
+
+bool dialects_is_loader_stat(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(dialects); i++) {
+        if (g_strcmp0(name, dialects[i]->loader_stat) == 0)
+            return true;
+    }
+    return false;
+}

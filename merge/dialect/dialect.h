@@ -27,6 +27,8 @@ typedef struct {
     bool (*is_collective_kernel)(const char *name);
     /* How the names of the threads that prepare input ahead of the steps begin. */
     const char *input_thread_prefix;
+    /* The stat that marks the stages of its data loader, whatever their names. */
+    const char *loader_stat;
 } Dialect;
 
 /* merge/dialect/NAME.c defines NAME_dialect. XLA stays last, since it takes every C++ name that is
@@ -36,6 +38,8 @@ typedef struct {
     X(tf_data) \
     X(tensorflow) \
     X(jax) \
+    X(grain) \
+    X(torch_xla) \
     X(gpu_libraries) \
     X(xla)
 /* clang-format on */
@@ -49,3 +53,4 @@ OpName dialects_parse_op(Arena *arena, char *text);
 EventMeaning dialects_meaning(const char *name, const OpName *op);
 bool dialects_is_collective_kernel(const char *name);
 bool dialects_is_input_thread(const char *name);
+bool dialects_is_loader_stat(const char *name);

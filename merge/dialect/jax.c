@@ -3,6 +3,11 @@
 
 static const NameRule rules[] = {
     {"PjitFunction(", MEANING_JIT_CALL},
+    {"PjitFunction::Call::CacheMissPython", MEANING_COMPILE},
+    {"trace_to_jaxpr", MEANING_COMPILE},
+    {"lower_sharding_computation", MEANING_COMPILE},
+    {"lower_parallel_callable", MEANING_COMPILE},
+    {"backend_compile", MEANING_COMPILE},
     {"np.asarray(jax.Array)", MEANING_RUNTIME},
     {0},
 };

@@ -20,6 +20,9 @@ typedef enum {
     MEANING_WRAPPER,       /* only encloses work, and counts as none itself */
     MEANING_TPU_ENQUEUE,   /* hands a program to a TPU */
 
+    MEANING_OP_END,  /* follows the end of the XLA op that it is linked to */
+    MEANING_COMPILE, /* tracing, lowering or compiling, with all that is inside it */
+
     /* The instants at which a thread pool's task starts and stops */
     MEANING_REGION_START,
     MEANING_REGION_STOP,
@@ -31,6 +34,7 @@ typedef enum {
     MEANING_DATA_FUNCTION,  /* a user's function that such a stage runs */
     MEANING_BUFFER_PRODUCE, /* a stage puts an element into its buffer */
     MEANING_BUFFER_CONSUME, /* a stage takes one out */
+    MEANING_LOADER_STAGE,   /* a stage of grain's that the training loop does not call itself */
 
     MEANING_COUNT,
 } EventMeaning;

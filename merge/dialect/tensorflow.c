@@ -13,6 +13,7 @@ static const NameRule rules[] = {
     {"SessionRun", MEANING_FUNCTION_RUN},
     {"RunGraph", MEANING_FUNCTION_RUN},
     {"ExecutorState::Process", MEANING_EXECUTOR},
+    {"tf.function-graph_building", MEANING_COMPILE},
     {"TFE_", MEANING_RUNTIME},
     {"Loop", MEANING_RUNTIME, MATCH_WHOLE}, /* the inside of the ring all-reduce */
     {0},

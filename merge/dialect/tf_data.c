@@ -65,6 +65,11 @@ bool tf_data_iterator_runs_ahead(const char *iterator)
     return false;
 }
 
+bool tf_data_iterator_only_waits(const char *iterator)
+{
+    return g_str_has_suffix(iterator, "::Prefetch");
+}
+
 bool tf_data_stage_is_async(const char *stage)
 {
     static const char *const prefixes[] = {

@@ -16,5 +16,7 @@ IteratorPlace tf_data_iterator_place(const OpName *op);
 bool tf_data_iterator_reads_files(const char *iterator);
 /* Whether a stage on the way to it asks for elements before they are needed. */
 bool tf_data_iterator_runs_ahead(const char *iterator);
+/* Whether the iterator only hands on what earlier stages made, so that all its time is waiting. */
+bool tf_data_iterator_only_waits(const char *iterator);
 /* Whether one stage, like ParallelMapV2, works on threads of its own. */
 bool tf_data_stage_is_async(const char *stage);

@@ -7,6 +7,11 @@ static const NameRule rules[] = {
     {"ThreadpoolListener::StartRegion", MEANING_REGION_START},
     {"ThreadpoolListener::StopRegion", MEANING_REGION_STOP},
     {"DoEnqueueProgram", MEANING_TPU_ENQUEUE},
+    {"end: ", MEANING_OP_END},
+    {"HLO passes ", MEANING_COMPILE},
+    {"HLO Transforms:", MEANING_COMPILE},
+    {"CpuCompiler::", MEANING_COMPILE},
+    {"GpuCompiler::", MEANING_COMPILE},
     {"Wait for ", MEANING_RUNTIME},
     {0},
 };
@@ -22,6 +27,11 @@ bool xla_is_collective(const char *opcode)
             return true;
     }
     return false;
+}
+
+bool xla_is_command_buffer(const char *name)
+{
+    return g_str_has_prefix(name, "command_buffer");
 }
 
 XlaWork xla_category_work(const char *category)

@@ -16,6 +16,9 @@ typedef enum {
 /* Also takes a TPU's category or an instruction's default name, as both begin with the opcode. */
 bool xla_is_collective(const char *opcode);
 
+/* Whether the instruction stands for many others, which a GPU launches as one graph. */
+bool xla_is_command_buffer(const char *name);
+
 /* `category` is an op's hlo_category on a TPU. */
 XlaWork xla_category_work(const char *category);
 /* A send to the host or a receive from it, as opposed to the infeed and outfeed queues. */

@@ -29,8 +29,3 @@ static inline uint32_t collectives_module(Collectives *found, Wire text)
 {
     return names_intern(&found->modules, found->summarizer->arena, text.at, wire_size(text));
 }
-
-static inline Wire wire_of_text(const char *text)
-{
-    return wire_over(text, strlen(text));
-}

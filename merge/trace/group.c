@@ -71,6 +71,8 @@ static bool visit_for_eager(const Grouping *grouping, Event *event, uint32_t roo
          event != &grouping->trace->events[root]))
         return false;
     event->flags |= EVENT_EAGER;
+    if (event_info(grouping, event)->op_kind == OP_TENSORFLOW)
+        grouping->trace->events[root].flags &= ~EVENT_EAGER;
     return true;
 }
 
@@ -152,6 +154,8 @@ Grouping *trace_group(Trace *trace)
     grouping->trace = trace;
     ask_dialects(grouping);
     nest_events(grouping);
+    find_loader_waits(grouping);
+    find_compiles(grouping);
     link_events(grouping);
     VEC_EACH(plane, &trace->planes) {
         VEC_EACH(line, &plane->lines) {
@@ -161,6 +165,7 @@ Grouping *trace_group(Trace *trace)
     }
     group_on_host(grouping);
     group_tpu_steps(grouping);
+    stretch_async_ops(grouping);
     VEC_FREE(&grouping->links);
     g_clear_pointer(&grouping->first_link, g_free);
     VEC_FREE(&grouping->pending);
@@ -170,5 +175,6 @@ Grouping *trace_group(Trace *trace)
 void grouping_free(Grouping *grouping)
 {
     VEC_FREE(&grouping->groups);
+    VEC_FREE(&grouping->compiles);
     g_free(grouping);
 }

@@ -10,6 +10,17 @@ typedef struct {
     uint8_t op_kind; /* an OpKind */
 } TypeInfo;
 
+typedef struct {
+    int64_t start_ps, end_ps;
+} Span;
+
+/* A time in which one thread traced, lowered or compiled a program. */
+typedef struct {
+    Span span;
+    const Line *line;
+    const Event *event; /* the one that it began with, which has its group */
+} Compile;
+
 /* A candidate step. */
 typedef struct {
     char *name;
@@ -33,7 +44,8 @@ typedef struct {
     /* While grouping lasts: for each event, the chain of those on other lines that it leads to. */
     EventNodes links;
     uint32_t *first_link;
-    VEC(Group) groups; /* Event.group indexes these */
+    VEC(Group) groups;     /* Event.group indexes these */
+    VEC(Compile) compiles; /* by line and then by time; those of a line do not overlap */
     /* What repeats, if the steps had to be inferred; else NULL. */
     char *inferred_from;
     /* The most often that any one program was launched. */
@@ -41,13 +53,16 @@ typedef struct {
     VEC(uint32_t) pending; /* scratch space for walks */
 } Grouping;
 
-/* Sets each event's `after`, `group` and EVENT_EAGER, and stretches thread-pool regions. The
- * result borrows `trace`, and its strings belong to the trace's arena. */
+/* Sets each event's `after`, `group` and EVENT_EAGER, and stretches thread-pool regions and
+ * XLA's asynchronous ops to their ends. Such an op may then overlap later events of its line and
+ * outlast its parent; `after` still says what its launch held. The result borrows `trace`, and its
+ * strings belong to the trace's arena. */
 Grouping *trace_group(Trace *trace);
 void grouping_free(Grouping *grouping);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grouping, grouping_free)
 
-/* An event's duration less that of the events directly inside it. */
+/* An event's duration less that of the events directly inside it. For an XLA op, only the ops
+ * inside it count, on whichever thread they ran. */
 int64_t event_self_ps(const Trace *trace, const Event *event);
 
 /* How many groups had begun on the host by then. */
@@ -57,10 +72,6 @@ static inline const TypeInfo *event_info(const Grouping *grouping, const Event *
 {
     return &grouping->types[event->type];
 }
-
-typedef struct {
-    int64_t start_ps, end_ps;
-} Span;
 
 static inline int64_t span_length(Span span)
 {

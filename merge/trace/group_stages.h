@@ -17,6 +17,8 @@ static inline void event_list_prepend(EventNodes *links, uint32_t *chain, uint32
          link = link->next ? &(links)->at[link->next - 1] : NULL)
 
 void nest_events(Grouping *grouping);
+void find_loader_waits(Grouping *grouping);
+void find_compiles(Grouping *grouping);
 void link_events(Grouping *grouping);
 
 /* Each returns whether it found steps, and leaves no groups behind if it did not. */
@@ -26,6 +28,9 @@ bool group_by_inference(Grouping *grouping);
 
 /* Groups the events that mark steps on TPUs, making groups for them if the host has none. */
 void group_tpu_steps(Grouping *grouping);
+
+/* Needs the nesting and the links, and leaves both as they were recorded. */
+void stretch_async_ops(Grouping *grouping);
 
 /* GROUP_NONE once there are too many. */
 uint32_t group_add(Grouping *grouping, Group group);

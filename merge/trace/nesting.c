@@ -57,11 +57,20 @@ void nest_events(Grouping *grouping)
 
 int64_t event_self_ps(const Trace *trace, const Event *event)
 {
-    int64_t self_ps = event->duration_ps;
-    const Event *end = trace->events + event->after;
-    for (const Event *child = event + 1; child < end; child = trace->events + child->after) {
-        if (!(child->flags & EVENT_ASYNC))
-            self_ps -= child->duration_ps;
+    bool is_op = event->flags & EVENT_HLO_OP;
+    int64_t self_ps = event->duration_ps, covered_ps = event->start_ps;
+    for (const Event *child = event + 1, *end = trace->events + event->after; child < end;) {
+        if ((child->flags & EVENT_ASYNC) || (is_op && !(child->flags & EVENT_HLO_OP))) {
+            child++;
+            continue;
+        }
+        /* A stretched op can outlast its parent and its next sibling. */
+        int64_t end_ps = MAX(MIN(event_end_ps(child), event_end_ps(event)), covered_ps);
+        self_ps -= end_ps - MAX(child->start_ps, covered_ps);
+        covered_ps = end_ps;
+        child = trace->events + child->after;
     }
-    return MAX(self_ps, 0);
+    bool scattered = is_op && self_ps < event->duration_ps &&
+                     index_find(&trace->scattered_bodies, event - trace->events, 0) != INDEX_NONE;
+    return scattered ? 0 : MAX(self_ps, 0);
 }

@@ -138,3 +138,8 @@ StatType stat_type_named(char *name);
 
 /* A NUL-terminated copy in which bad UTF-8 is replaced. */
 char *text_from_wire(Arena *arena, Wire text);
+
+static inline Wire wire_of_text(const char *text)
+{
+    return wire_over(text, strlen(text));
+}

@@ -228,6 +228,7 @@ void trace_free(Trace *trace)
     VEC_FREE(&trace->modules);
     VEC_FREE(&trace->errors);
     VEC_FREE(&trace->warnings);
+    index_clear(&trace->scattered_bodies);
     g_free(trace->events);
     g_bytes_unref(trace->contents);
     arena_free(trace->arena);

@@ -25,7 +25,7 @@ typedef enum {
     EVENT_MARKED = 1 << 4,     /* a root, a step's name, or a tf.function call */
     EVENT_HLO_OP = 1 << 5,
     EVENT_COLLECTIVE = 1 << 6, /* one of TensorFlow's, with an instance key */
-    EVENT_EAGER = 1 << 7,      /* set by grouping */
+    EVENT_EAGER = 1 << 7, /* set by grouping; on an EagerExecute, no other event names its op */
 } EventFlags;
 
 typedef struct {
@@ -121,6 +121,8 @@ typedef struct {
     VEC(TraceModule) modules;
     Event *events;
     uint32_t event_count;
+    /* Set by grouping: the positions of XLA's loops and calls whose body left their thread. */
+    Index scattered_bodies;
     unsigned threads; /* how many may work on it at once */
     char *hostname;   /* empty if the file names none */
     Strings errors, warnings;
