@@ -40,6 +40,20 @@ uint64_t hlo_proto_fingerprint(Wire proto)
     return hash;
 }
 
+uint64_t hlo_outline_hash(const HloModule *module)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < module->instructions.count; i++) {
+        const HloInstruction *op = module->instructions.at[i];
+        if (op->computation->fusion)
+            continue;
+        Wire shape = field_bytes(op->bytes, INSTRUCTION_SHAPE);
+        hash = XXH3_64bits_withSeed(op->name, strlen(op->name), hash);
+        hash = XXH3_64bits_withSeed(shape.at, wire_size(shape), hash);
+    }
+    return hash ?: 1;
+}
+
 bool hlo_protos_equal_but_for_schedule(Wire a, Wire b)
 {
     if (wire_size(a) != wire_size(b))

@@ -1,6 +1,7 @@
 /* Where a host or a device spent its own time in each step, for naming a straggler's cause. */
 #include "common/parallel.h"
 #include "merge/summary/device/tpu.h"
+#include "merge/summary/origins.h"
 
 /* What slows a step by a tenth is among this many of the largest. */
 enum { MAX_ACTIVITIES = 24, PS_PER_US = 1000000, NO_COLUMN = UINT8_MAX };
@@ -14,6 +15,7 @@ typedef enum {
 
 typedef struct {
     int64_t total_ps;
+    const Event *longest;
     uint8_t treatment;
     uint8_t kind;   /* a Podprof__Activities__Kind */
     uint8_t column; /* its place among the largest */
@@ -26,6 +28,7 @@ typedef struct {
     const Summarizer *summarizer;
     const Plane *plane;
     const TpuOps *tpu_ops;
+    const GpuUses *gpu_uses;
     TypeTally *types; /* the unnamed type, and then the plane's */
     uint32_t largest[MAX_ACTIVITIES];
     size_t largest_count;
@@ -37,14 +40,16 @@ static inline TypeTally *tally_of(const Tally *tally, uint32_t type)
     return &tally->types[type ? type - tally->plane->first_type + 1 : 0];
 }
 
-static inline void count(const Tally *tally, Pass pass, TypeTally *type, uint32_t step,
-                         Podprof__Activities__Kind kind, int64_t self_ps)
+static inline void count(const Tally *tally, Pass pass, TypeTally *type, const Event *event,
+                         uint32_t step, Podprof__Activities__Kind kind, int64_t self_ps)
 {
     if (step == INDEX_NONE)
         return;
     if (pass == PASS_TOTAL) {
         type->total_ps += self_ps;
         type->kind = kind;
+        if (!type->longest || event->duration_ps > type->longest->duration_ps)
+            type->longest = event;
     } else if (type->column != NO_COLUMN) {
         tally->self_ps[(size_t)step * MAX_ACTIVITIES + type->column] += self_ps;
     }
@@ -68,13 +73,15 @@ static inline uint32_t follow_step(const Summarizer *summarizer, StepCursor *cur
     return cursor->step;
 }
 
-/* The runtime's events and collectives mostly wait for others, so they are nobody's own work. */
+/* The runtime's events and collectives mostly wait for others, so they are nobody's own work.
+ * Compiling is a part of the step's breakdown, and its passes mean nothing to a user. */
 static Treatment host_treatment(const Summarizer *summarizer, uint32_t type)
 {
     EventMeaning meaning = summarizer->grouping->types[type].meaning;
     if (meaning == MEANING_INPUT_WAIT)
         return TREAT_AS_INPUT;
-    if (summarizer->collective_types[type] || meaning == MEANING_ITERATOR)
+    if (summarizer->collective_types[type] || meaning == MEANING_ITERATOR ||
+        meaning == MEANING_COMPILE)
         return TREAT_AS_WAITING;
     return meaning == MEANING_PLAIN || (MEANING_BIT(meaning) & STEP_MEANINGS) ||
                    meaning == MEANING_INFEED
@@ -98,7 +105,7 @@ static inline __attribute__((always_inline)) void count_host_line(const Tally *t
         if (type->treatment == TREAT_AS_NOTHING && !(event->flags & EVENT_COLLECTIVE))
             continue;
         if (type->treatment == TREAT_AS_INPUT) {
-            count(tally, pass, type, follow_step(summarizer, &cursor, event->start_ps),
+            count(tally, pass, type, event, follow_step(summarizer, &cursor, event->start_ps),
                   PODPROF__ACTIVITIES__KIND__INPUT, event->duration_ps);
             i = event->after;
         } else if (type->treatment == TREAT_AS_WAITING || (event->flags & EVENT_COLLECTIVE)) {
@@ -106,7 +113,7 @@ static inline __attribute__((always_inline)) void count_host_line(const Tally *t
         } else if (!only_input && !(event->flags & EVENT_MARKED)) {
             bool is_op = (event->flags & EVENT_HLO_OP) ||
                          event_info(summarizer->grouping, event)->op_kind != OP_NONE;
-            count(tally, pass, type, follow_step(summarizer, &cursor, event->start_ps),
+            count(tally, pass, type, event, follow_step(summarizer, &cursor, event->start_ps),
                   is_op ? PODPROF__ACTIVITIES__KIND__OP : PODPROF__ACTIVITIES__KIND__ANNOTATION,
                   event->after == i ? event->duration_ps : event_self_ps(summarizer->trace, event));
         }
@@ -118,7 +125,8 @@ count_device_event(const Tally *tally, Pass pass, const Event *event, int64_t se
 {
     TypeTally *type = tally_of(tally, event->type);
     if (type->treatment == TREAT_AS_WORK && !(event->flags & EVENT_COLLECTIVE))
-        count(tally, pass, type, step_of_event(tally->summarizer, event), type->kind, self_ps);
+        count(tally, pass, type, event, step_of_event(tally->summarizer, event), type->kind,
+              self_ps);
 }
 
 static inline __attribute__((always_inline)) void count_plane(const Tally *shared, Pass pass)
@@ -205,6 +213,12 @@ static void describe(const Tally *tally, uint32_t type_id, Podprof__Activities *
                                                    : summarizer->grouping->ops[type_id].name);
     MESSAGE_APPEND(summarizer->arena, out, kinds,
                    is_infeed ? PODPROF__ACTIVITIES__KIND__INPUT : tally_of(tally, type_id)->kind);
+    OpOrigin origin =
+        tally->plane->kind == PLANE_GPU
+            ? kernel_origin(summarizer, tally->plane, tally->gpu_uses, type_id)
+            : event_origin(summarizer, tally->plane, tally_of(tally, type_id)->longest);
+    MESSAGE_APPEND(summarizer->arena, out, scopes, origin.scope);
+    MESSAGE_APPEND(summarizer->arena, out, wheres, origin.where);
 }
 
 /* Frees the tally's arrays. */
@@ -234,7 +248,8 @@ void summarize_activities(Summarizer *summarizer)
     tallies[0] = (Tally){summarizer, summarizer->host, &(TpuOps){0}};
     for (size_t i = 0; i < cores; i++)
         tallies[1 + i] =
-            (Tally){summarizer, summarizer->cores.at[i].plane, &summarizer->cores.at[i].tpu_ops};
+            (Tally){summarizer, summarizer->cores.at[i].plane, &summarizer->cores.at[i].tpu_ops,
+                    &summarizer->cores.at[i].gpu_uses};
     /* A CPU's activities are its host's. */
     parallel_for(summarizer->device->runs_on_host ? 1 : 1 + cores, summarizer->trace->threads,
                  tally_plane, tallies);

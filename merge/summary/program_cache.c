@@ -15,6 +15,8 @@ static Program *program_read(const Trace *trace, Wire proto, HloDepth depth)
     *program = (Program){g_bytes_ref(trace->contents), proto, depth};
     g_mutex_init(&program->lock);
     program->module = hlo_module_read(proto, depth, &program->error);
+    if (program->module)
+        program->outline_hash = hlo_outline_hash(program->module);
     if (program->module && wire_size(program->module->buffer_assignment))
         hlo_memory_peak(program->module, &program->peak_bytes, &program->error);
     return program;

@@ -12,6 +12,7 @@ typedef struct {
     HloDepth depth;
     HloModule *module; /* NULL if it is damaged. Its schedule may be another host's. */
     int64_t peak_bytes;
+    uint64_t outline_hash;
     GError *error;
     GMutex lock; /* for calls that take a module which is not const */
 } Program;

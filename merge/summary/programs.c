@@ -1,7 +1,10 @@
 #include "merge/summary/programs.h"
 
 #include "common/parallel.h"
+#include "merge/dialect/python.h"
 #include "merge/hlo/op_facts.h"
+#include "merge/hlo/schema.h"
+#include "merge/trace/stats.h"
 #include "proto/message.h"
 
 enum { SPACE_HBM = 1 };
@@ -67,6 +70,20 @@ static char *valid_copy(Arena *arena, const char *text)
     return arena_valid_text(arena, text, strlen(text));
 }
 
+OpOrigin programs_origin(Programs *programs, Arena *arena, uint64_t program_id, const char *op_name)
+{
+    const Program *program = find_program(programs, program_id);
+    const HloInstruction *op = program ? hlo_find(program->module, op_name) : NULL;
+    if (!op)
+        return (OpOrigin){"", ""};
+    g_autoptr(Arena) scratch = arena_new();
+    HloSource source = hlo_source(scratch, program->module, op);
+    const char *stack =
+        *source.stack ? source.stack : arena_printf(scratch, "%s:%d", source.file, source.line);
+    return (OpOrigin){text_from_wire(arena, field_bytes(op->metadata, METADATA_OP_NAME)),
+                      python_user_line(arena, wire_of_text(stack))};
+}
+
 static uint64_t saturated(double count)
 {
     return count < (double)UINT64_MAX ? (uint64_t)count : UINT64_MAX;
@@ -117,6 +134,7 @@ void programs_summarize(Programs *programs, Arena *arena, Podprof__Summary *summ
             Podprof__Module *entry = MESSAGE_ADD(arena, summary, modules, podprof__module);
             entry->program_id = recorded->program_id;
             entry->name = valid_copy(arena, module->name);
+            entry->outline_hash = programs->items[i]->outline_hash;
             entry->peak_memory_bytes = programs->items[i]->peak_bytes;
         }
         if (error) {

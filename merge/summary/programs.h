@@ -17,6 +17,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Programs, programs_free)
  * For an asynchronous wrapper, the opcode of what it wraps. Valid as long as `programs`. */
 const char *programs_opcode(Programs *programs, uint64_t program_id, const char *op_name);
 
+/* Where an op comes from in the user's program. Texts are empty if unknown. */
+typedef struct {
+    char *scope; /* like jit(net)/encoder/dot_general */
+    char *where; /* FILE:LINE, and never one of a framework's files */
+} OpOrigin;
+
+/* The texts are in `arena`. */
+OpOrigin programs_origin(Programs *programs, Arena *arena, uint64_t program_id,
+                         const char *op_name);
+
 /* Fills in the category, provenance, long name, flops and bytes of the op that hlo_module_id and
  * name identify, for that many executions (on a CPU pass 0: the counts are for GPUs). Leaves it
  * alone if the trace does not have it. */

@@ -18,5 +18,16 @@ Divisor *divisors_of_table(const Pod *pod, const OpTable *table, bool by_step, A
 /* The self time of one of a trace's activities, summed over its whole steps. */
 uint64_t activity_total_ps(const Podprof__Activities *activities, size_t activity);
 
+/* Where one of the activities comes from. Each is empty if the summary does not say. */
+static inline char *activity_scope(const Podprof__Activities *activities, size_t activity)
+{
+    return activities->n_scopes ? activities->scopes[activity] : "";
+}
+
+static inline char *activity_where(const Podprof__Activities *activities, size_t activity)
+{
+    return activities->n_wheres ? activities->wheres[activity] : "";
+}
+
 /* Self time per step and device. 0 if the trace has no part. */
 double share_per_step_ps(const Share *share, const Divisor *divisors);

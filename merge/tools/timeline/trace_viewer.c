@@ -4,7 +4,9 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "merge/tools/selection.h"
+#include "merge/tools/timeline/op_origins.h"
 #include "merge/tools/timeline/timeline.h"
+#include "merge/trace/group.h"
 
 /* Perfetto drops slices that nest deeper, or that overlap on one track without nesting. Those go
  * to extra tracks, the last few of which are tried before another is made. */
@@ -33,6 +35,7 @@ typedef struct {
     /* What is being written now. */
     const PodTrace *source;
     Trace *trace;
+    OpOrigins origins;
     TimeRange range;
     Process process;
 } Viewer;
@@ -73,6 +76,13 @@ static void add_args(Viewer *viewer, StatCursor stats)
             VEC_PUSH(&viewer->args, stat);
 }
 
+static void add_text(Viewer *viewer, const char *name, const char *text)
+{
+    if (*text)
+        VEC_PUSH(&viewer->args,
+                 (Stat){.name = name, .kind = XSTAT_STRING, .text = wire_of_text(text)});
+}
+
 static void describe(Viewer *viewer, const Plane *plane, const Event *event, TimelineSlice *slice)
 {
     Trace *trace = viewer->trace;
@@ -80,9 +90,12 @@ static void describe(Viewer *viewer, const Plane *plane, const Event *event, Tim
     viewer->args.count = 0;
     slice->name = *type->display_name ? type->display_name : type->name;
     if (*type->display_name)
-        VEC_PUSH(&viewer->args, (Stat){.name = "long_name",
-                                       .kind = XSTAT_STRING,
-                                       .text = wire_over(type->name, strlen(type->name))});
+        add_text(viewer, "long_name", type->name);
+    if (event->flags & EVENT_HLO_OP) {
+        OpOrigin origin = op_origins_find(&viewer->origins, plane, event);
+        add_text(viewer, "scope", origin.scope);
+        add_text(viewer, "where", origin.where);
+    }
     add_args(viewer, type_stats(plane, type));
     add_args(viewer, event_stats(trace, plane, event));
     VEC_EACH(arg, &viewer->args) {
@@ -132,6 +145,21 @@ static void write_plane(Viewer *viewer, const Plane *plane)
     VEC_FREE(&viewer->process.tracks);
 }
 
+/* Grouping also stretches the instants that begin a pool's tasks, which stay instants here. */
+static void stretch_ops_on_cpus(Trace *trace)
+{
+    bool any = false;
+    VEC_EACH(plane, &trace->planes) {
+        VEC_EACH(line, &plane->lines)
+            any |= plane->kind == PLANE_HOST && (line->flags & EVENT_HLO_OP);
+    }
+    g_autoptr(Grouping) grouping = any ? trace_group(trace) : NULL;
+    for (uint32_t i = 0; any && i < trace->event_count; i++) {
+        if (event_info(grouping, &trace->events[i])->meaning == MEANING_REGION_START)
+            trace->events[i].duration_ps = 0;
+    }
+}
+
 static bool run(ToolCall *call, GError **error)
 {
     const bool *chosen = select_traces(call, error);
@@ -149,9 +177,12 @@ static bool run(ToolCall *call, GError **error)
             viewer.format->begin(call->stream);
         viewer.trace = trace;
         viewer.range = ranges[i];
+        viewer.origins = (OpOrigins){trace};
+        stretch_ops_on_cpus(trace);
         VEC_EACH(plane, &trace->planes) {
             write_plane(&viewer, plane);
         }
+        op_origins_clear(&viewer.origins);
     }
     VEC_FREE(&viewer.args);
     if (!written)
