@@ -13,7 +13,7 @@ static Xprof__OpMetricsDb *export_ops(const OpTable *table, Arena *arena)
 static Xprof__GenericStepBreakdown *export_breakdown(const Podprof__Core *core,
                                                      const Podprof__CoreStep *step, Arena *arena)
 {
-    static const int32_t upstream_types[TIME_KIND_COUNT] = {0,   10,  70,  80,  90,  100,
+    static const int32_t upstream_types[TIME_KIND_COUNT] = {0,   10,  60,  70,  80,  90, 100,
                                                             110, 120, 130, 140, 150, 170};
     Xprof__GenericStepBreakdown *out = MESSAGE_NEW(arena, xprof__generic_step_breakdown);
     for (TimeKind kind = 0; kind < TIME_KIND_COUNT; kind++) {

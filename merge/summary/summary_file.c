@@ -34,7 +34,9 @@ GBytes *summary_encode(const Podprof__Summary *summary)
 
 static bool activities_are_whole(const Podprof__Activities *activities, size_t steps)
 {
-    if (!activities || activities->n_kinds != activities->n_names)
+    if (!activities || activities->n_kinds != activities->n_names ||
+        activities->n_wheres != activities->n_scopes ||
+        (activities->n_scopes && activities->n_scopes != activities->n_names))
         return false;
     for (size_t i = 0; i < activities->n_kinds; i++) {
         if ((unsigned)activities->kinds[i] > PODPROF__ACTIVITIES__KIND__COPY)
@@ -115,6 +117,21 @@ bool summary_check(const Podprof__Summary *summary, GError **error)
            fail(error, "its steps and events contradict one another; capture it again");
 }
 
+/* The first summaries had no place for the time spent compiling. */
+static void add_compile_times(Arena *arena, const Podprof__Core *core)
+{
+    for (size_t i = 0; i < core->n_steps; i++) {
+        Podprof__CoreStep *step = core->steps[i];
+        if (step->n_time_ps != TIME_KIND_COUNT - 1)
+            continue;
+        int64_t *time_ps = arena_array(arena, int64_t, TIME_KIND_COUNT);
+        for (size_t kind = 0; kind < step->n_time_ps; kind++)
+            time_ps[kind + (kind >= TIME_COMPILE)] = step->time_ps[kind];
+        step->time_ps = time_ps;
+        step->n_time_ps = TIME_KIND_COUNT;
+    }
+}
+
 static Podprof__Summary *unpack_frame(Arena *arena, const uint8_t *frame, size_t size)
 {
     unsigned long long claimed = ZSTD_getFrameContentSize(frame, size);
@@ -123,6 +140,8 @@ static Podprof__Summary *unpack_frame(Arena *arena, const uint8_t *frame, size_t
         return NULL;
     Podprof__Summary *summary =
         message_unpack(arena, &podprof__summary__descriptor, packed, claimed);
+    for (size_t i = 0; summary && summary->profile && i < summary->profile->n_cores; i++)
+        add_compile_times(arena, summary->profile->cores[i]);
     return summary && summary_is_whole(summary) ? summary : NULL;
 }
 

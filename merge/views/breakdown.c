@@ -14,6 +14,7 @@ void breakdown_add(Breakdown *sum, const Podprof__CoreStep *step)
     static const Column columns[TIME_KIND_COUNT] = {
         [TIME_UNKNOWN] = COLUMN_OTHER,
         [TIME_HOST_COMPUTE] = COLUMN_HOST_COMPUTE,
+        [TIME_COMPILE] = COLUMN_COMPILATION,
         [TIME_HOST_TO_HOST] = COLUMN_OTHER,
         [TIME_HOST_TO_DEVICE] = COLUMN_INPUT,
         [TIME_KERNEL_LAUNCH] = COLUMN_KERNEL_LAUNCH,

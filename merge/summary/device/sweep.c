@@ -44,16 +44,23 @@ static bool is_step_marker(const Grouping *grouping, const Event *event)
            event_end_ps(event) == group->end_ps;
 }
 
-/* On a CPU, links often fail to lead from a step to its collectives, so time places them. */
-static void add_to_overlapped_steps(const Grouping *grouping, Work *host, Span span)
+/* On a CPU, XLA's ops often run after the step that launched them, and links often fail to lead
+ * from a step to its collectives. So time places both. */
+static void add_to_overlapped_steps(const Grouping *grouping, Work *host, Span span, TimeKind kind)
 {
     const Group *groups = grouping->groups.at;
     size_t begun = groups_begun_by(grouping, span.start_ps);
     for (size_t i = begun ? begun - 1 : 0;
          i < grouping->groups.count && groups[i].start_ps < span.end_ps; i++) {
         if (groups[i].end_ps > span.start_ps)
-            work_add(&host[i], span, TIME_COLLECTIVE);
+            work_add(&host[i], span, kind);
     }
+}
+
+static bool lies_in_own_step(const Grouping *grouping, const Event *event)
+{
+    const Group *group = event->group == GROUP_NONE ? NULL : &grouping->groups.at[event->group];
+    return group && group->start_ps <= event->start_ps && event_end_ps(event) <= group->end_ps;
 }
 
 Work *sweep_host_work(const Summarizer *summarizer)
@@ -61,6 +68,7 @@ Work *sweep_host_work(const Summarizer *summarizer)
     Work *work = g_new0(Work, summarizer->grouping->groups.count);
     g_autofree HostKinds *kinds = list_host_kinds(summarizer);
     uint8_t collective_flag = summarizer->device->runs_on_host ? EVENT_COLLECTIVE : 0;
+    uint8_t op_flag = summarizer->device->runs_on_host ? EVENT_HLO_OP : 0;
     VEC_EACH(line, &summarizer->host->lines) {
         if (line_is_derived(line))
             continue;
@@ -71,11 +79,17 @@ Work *sweep_host_work(const Summarizer *summarizer)
             TimeKind kind = event->flags & EVENT_CORRELATED ? kinds[event->type].launching
                                                             : kinds[event->type].plain;
             if (kind == TIME_COLLECTIVE || (event->flags & collective_flag))
-                add_to_overlapped_steps(summarizer->grouping, work, span);
+                add_to_overlapped_steps(summarizer->grouping, work, span, TIME_COLLECTIVE);
+            else if ((event->flags & op_flag) && !lies_in_own_step(summarizer->grouping, event))
+                add_to_overlapped_steps(summarizer->grouping, work, span, kind);
             else if (kind != TIME_UNKNOWN && event->group != GROUP_NONE &&
                      !is_step_marker(summarizer->grouping, event))
                 work_add(&work[event->group], span, kind);
         }
+    }
+    VEC_EACH(compile, &summarizer->grouping->compiles) {
+        if (compile->event->group != GROUP_NONE)
+            work_add(&work[compile->event->group], compile->span, TIME_COMPILE);
     }
     works_flatten(work, summarizer->grouping->groups.count);
     return work;
@@ -86,8 +100,8 @@ void sweep_step(Summarizer *summarizer, Podprof__Core *core, uint32_t group, Spa
 {
     int64_t time_ps[TIME_KIND_COUNT] = {0};
     work_total(host, device ?: &(Work){0}, span, time_ps);
-    int64_t compute_ps =
-        device ? time_ps[TIME_COMPUTE_32] + time_ps[TIME_COMPUTE_16] : time_ps[TIME_HOST_COMPUTE];
+    int64_t compute_ps = device ? time_ps[TIME_COMPUTE_32] + time_ps[TIME_COMPUTE_16]
+                                : time_ps[TIME_HOST_COMPUTE] + time_ps[TIME_COMPILE];
     if (span_length(span) > 0 && compute_ps + time_ps[TIME_COLLECTIVE] > 0)
         memcpy(add_core_step(summarizer, core, group, span)->time_ps, time_ps, sizeof time_ps);
 }

@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     Series step, input, input_percent, unknown, output, compute, device_to_device, host_compute,
-        launch, wait_input, host_to_device, collectives;
+        compile, launch, wait_input, host_to_device, collectives;
 } Columns;
 
 static TraceStep average_cells(const PodTrace *trace, const PodCell *cells, size_t count)
@@ -65,6 +65,7 @@ static Xprof__PerGenericStepDetails *details_of(Arena *arena, uint32_t number,
     row->device_to_device_ms = note(&columns->device_to_device, ms[TIME_DEVICE_TO_DEVICE]);
     row->device_collectives_ms = note(&columns->collectives, ms[TIME_COLLECTIVE]);
     row->host_compute_ms = note(&columns->host_compute, ms[TIME_HOST_COMPUTE]);
+    row->host_compile_ms = note(&columns->compile, ms[TIME_COMPILE]);
     row->host_prepare_ms = note(&columns->launch, ms[TIME_KERNEL_LAUNCH]);
     row->host_wait_input_ms = note(&columns->wait_input, ms[TIME_HOST_WAIT_INPUT]);
     row->host_to_device_ms =
@@ -84,7 +85,7 @@ static Xprof__GenericStepTimeBreakdown *summarize(Arena *arena, const Columns *c
     all->device_collectives_ms_summary = series_summary(&columns->collectives, arena);
     all->host_compute_ms_summary = series_summary(&columns->host_compute, arena);
     all->host_prepare_ms_summary = series_summary(&columns->launch, arena);
-    all->host_compile_ms_summary = series_summary(&(Series){0}, arena);
+    all->host_compile_ms_summary = series_summary(&columns->compile, arena);
     all->host_wait_input_ms_summary = series_summary(&columns->wait_input, arena);
     all->host_to_device_ms_summary = series_summary(&columns->host_to_device, arena);
     all->input_ms_summary = series_summary(&columns->input, arena);
