@@ -181,6 +181,21 @@ static char *list_names(const GPtrArray *entries)
     return g_string_free(list, FALSE);
 }
 
+/* Leaves the entries that have the instruction, unless none has. */
+static void keep_those_with(GPtrArray **entries, const char *instruction)
+{
+    g_autoptr(GPtrArray) having = g_ptr_array_new();
+    for (size_t i = 0; i < (*entries)->len; i++) {
+        g_autoptr(HloModule) module = catalog_read((*entries)->pdata[i], NULL);
+        if (module && hlo_find(module, instruction))
+            g_ptr_array_add(having, (*entries)->pdata[i]);
+    }
+    if (having->len) {
+        g_ptr_array_unref(*entries);
+        *entries = g_steal_pointer(&having);
+    }
+}
+
 const CatalogEntry *catalog_choose(const Catalog *catalog, const ToolCall *call, GError **error)
 {
     const char *name = tool_option(call, "module_name");
@@ -192,6 +207,9 @@ const CatalogEntry *catalog_choose(const Catalog *catalog, const ToolCall *call,
         if (!name || is_short_for(name, entry))
             g_ptr_array_add(matches, entry);
     }
+    const char *instruction = tool_option(call, "node_name");
+    if (matches->len > 1 && instruction)
+        keep_those_with(&matches, instruction);
     if (matches->len == 1)
         return matches->pdata[0];
     g_autofree char *choices = list_names(matches->len ? matches : catalog->entries);

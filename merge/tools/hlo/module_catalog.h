@@ -28,7 +28,8 @@ void catalog_free(Catalog *catalog);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)
 
 /* The entry that the module_name option names: in full, or by a bare name or an id that only one
- * has. Without the option, the only one. Otherwise a usage error that lists the choices. */
+ * has. Without the option, the only one. Of several, the one with the instruction that node_name
+ * names. Otherwise a usage error that lists the choices. */
 const CatalogEntry *catalog_choose(const Catalog *catalog, const ToolCall *call, GError **error);
 
 /* The error names the module and its trace. */
