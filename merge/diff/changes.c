@@ -77,17 +77,12 @@ static double mean_ps(const Shares *shares, Averaging averaging)
 
 static void enter_ops(Ledger *ledger, const Pod *pod, int run, const OpTable *table)
 {
-    g_autoptr(GHashTable) modules = g_hash_table_new(g_int64_hash, g_int64_equal);
-    VEC_EACH(module, &pod->modules)
-        g_hash_table_insert(modules, &(*module)->program_id, (*module)->name);
     Averaging averaging = averaging_of(ledger, pod, table);
     VEC_EACH(op, &table->ops) {
         const Xprof__OpMetrics *metrics = op->metrics;
-        char *module = metrics->hlo_module_id || *metrics->long_name
-                           ? g_hash_table_lookup(modules, &metrics->hlo_module_id)
-                           : NULL;
+        char *module = op->program ? op->program->name : "";
         if (!g_str_equal(metrics->category, "IDLE"))
-            enter(ledger, run, module ?: "", metrics->name, mean_ps(&op->shares, averaging));
+            enter(ledger, run, module, metrics->name, mean_ps(&op->shares, averaging));
     }
 }
 

@@ -2,6 +2,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "merge/pod/programs.h"
 #include "merge/pod/stages.h"
 #include "merge/summary/device/kernel_key.h"
 #include "merge/summary/op_rows.h"
@@ -12,9 +13,10 @@ static uint32_t intern(Pod *pod, const char *text)
     return names_intern(&pod->names, pod->arena, text, strlen(text));
 }
 
-static Xprof__OpMetrics *new_row(Pod *pod, const Xprof__OpMetrics *like)
+static Xprof__OpMetrics *new_row(Pod *pod, const Xprof__OpMetrics *like, const PodProgram *program)
 {
     Xprof__OpMetrics *row = message_clone(pod->arena, like);
+    row->program = program ? program->label : "";
     /* Entries are appended to this list, which needs it to have been built that way. */
     row->n_memory_accessed_breakdown = 0;
     return row;
@@ -26,6 +28,7 @@ static void add_metrics(Xprof__OpMetrics *sum, const Xprof__OpMetrics *op)
     sum->occurrences += op->occurrences;
     sum->time_ps += op->time_ps;
     sum->self_time_ps += op->self_time_ps;
+    sum->upstream_wait_ps += op->upstream_wait_ps;
     sum->flops += op->flops;
     sum->flops_v2 += op->flops_v2;
     sum->model_flops += op->model_flops;
@@ -50,22 +53,67 @@ static void add_totals(Pod *pod, Xprof__OpMetricsDb *sum, const Xprof__OpMetrics
     sum->precision_stats->compute_32bit_ps += table->precision_stats->compute_32bit_ps;
 }
 
-static void fold_ops(Pod *pod, OpTable *sum, const Xprof__OpMetricsDb *table, uint32_t trace)
+/* The summary that is being added. */
+typedef struct {
+    const Podprof__Summary *summary;
+    uint32_t trace;
+    Index modules, programs; /* by id: into the summary's modules, and into Pod.programs */
+} Source;
+
+/* Released summaries name an op's program only through its module. Their ops outside XLA have the
+ * id 0, as a program may. */
+static const PodProgram *program_of(Pod *pod, Source *source, const Xprof__OpMetrics *op)
+{
+    uint64_t id = op->hlo_module_id;
+    if (!id && !*op->program && !*op->long_name)
+        return NULL;
+    uint32_t known = index_find(&source->programs, id, 0);
+    if (known != INDEX_NONE)
+        return pod->programs.at[known];
+    PodProgram wanted = {id, .name = op->program};
+    uint32_t position = index_find(&source->modules, id, 0);
+    if (position != INDEX_NONE) {
+        const Podprof__Module *module = source->summary->modules[position];
+        wanted = (PodProgram){id, module->outline_hash, module->name, true};
+    } else if (!*op->program) {
+        return NULL;
+    }
+    const PodProgram *program = pod_add_program(pod, wanted, pod->traces.at[source->trace].name);
+    index_add(&source->programs, id, 0, program->position);
+    return program;
+}
+
+static void fold_ops(Pod *pod, OpTable *sum, const Xprof__OpMetricsDb *table, Source *source)
 {
     add_totals(pod, &sum->totals, table);
     for (size_t i = 0; i < table->n_metrics_db; i++) {
         const Xprof__OpMetrics *op = table->metrics_db[i];
         XXH128_hash_t key = XXH3_128bits_withSeed(op->name, strlen(op->name), op->hlo_module_id);
-        uint32_t position = index_add(&sum->positions, key.low64, key.high64, sum->ops.count);
+        const PodProgram *program = program_of(pod, source, op);
+        uint32_t position =
+            index_add(&sum->positions, key.low64,
+                      key.high64 + (program ? program->position + 1 : 0), sum->ops.count);
         if (position == sum->ops.count)
-            VEC_PUSH(&sum->ops, (PodOp){new_row(pod, op)});
+            VEC_PUSH(&sum->ops, (PodOp){new_row(pod, op, program), program});
         else
             add_metrics(sum->ops.at[position].metrics, op);
         PodOp *row = &sum->ops.at[position];
         for (size_t j = 0; j < op->n_memory_accessed_breakdown; j++)
             op_add_memory_accessed(pod->arena, row->metrics, op->memory_accessed_breakdown[j]);
-        VEC_PUSH(&row->shares, (Share){trace, op->occurrences, op->time_ps, op->self_time_ps});
+        VEC_PUSH(&row->shares,
+                 (Share){source->trace, op->occurrences, op->time_ps, op->self_time_ps});
     }
+}
+
+static void fold_op_tables(Pod *pod, const Podprof__Summary *summary, uint32_t trace)
+{
+    Source source = {summary, trace};
+    for (size_t i = 0; i < summary->n_modules; i++)
+        index_add(&source.modules, summary->modules[i]->program_id, 0, i);
+    fold_ops(pod, &pod->host_ops, summary->host_ops, &source);
+    fold_ops(pod, &pod->device_ops, summary->device_ops, &source);
+    index_clear(&source.modules);
+    index_clear(&source.programs);
 }
 
 static void fold_kernel(Pod *pod, const Xprof__KernelReport *report, uint32_t trace)
@@ -138,8 +186,7 @@ void pod_fold(Pod *pod, const Input *input, const Podprof__Summary *summary)
         pod->device_type = profile->device_type;
         pod->perf_env = summary->perf_env ? message_clone(pod->arena, summary->perf_env) : NULL;
     }
-    fold_ops(pod, &pod->host_ops, summary->host_ops, trace);
-    fold_ops(pod, &pod->device_ops, summary->device_ops, trace);
+    fold_op_tables(pod, summary, trace);
     for (size_t i = 0; i < summary->n_kernels; i++)
         fold_kernel(pod, summary->kernels[i], trace);
     for (size_t i = 0; i < summary->n_modules; i++)

@@ -121,6 +121,7 @@ void pod_free(Pod *pod)
     g_clear_pointer(&pod->kernel_positions, g_hash_table_unref);
     names_clear(&pod->names);
     index_clear(&pod->module_positions);
+    index_clear(&pod->program_positions);
     index_clear(&pod->function_positions);
     VEC_FREE(&pod->traces);
     VEC_FREE(&pod->cores);
@@ -129,6 +130,7 @@ void pod_free(Pod *pod)
     VEC_FREE(&pod->meetings);
     VEC_FREE(&pod->kernels);
     VEC_FREE(&pod->modules);
+    VEC_FREE(&pod->programs);
     VEC_FREE(&pod->functions);
     VEC_FREE(&pod->info);
     VEC_FREE(&pod->warnings);

@@ -70,8 +70,18 @@ typedef struct {
 
 typedef VEC(Share) Shares; /* by trace; traces without the row are left out */
 
+/* One XLA program, on however many hosts. */
+typedef struct {
+    uint64_t id, outline_hash;
+    char *name;
+    bool has_hlo;      /* in any trace */
+    char *label;       /* as in OpMetrics.program */
+    uint32_t position; /* in Pod.programs */
+} PodProgram;
+
 typedef struct {
     Xprof__OpMetrics *metrics;
+    const PodProgram *program; /* NULL outside XLA, and where no trace names it */
     Shares shares;
 } PodOp;
 
@@ -107,13 +117,14 @@ typedef struct {
     OpTable host_ops, device_ops;
     VEC(PodKernel) kernels;         /* one row for a kernel across hosts, by falling total time */
     VEC(Podprof__Module *) modules; /* each name and id once */
+    VEC(PodProgram *) programs;     /* those that ran ops */
     VEC(Podprof__FunctionCalls *) functions;
     Notes info, warnings, errors;
 
     /* For folding. */
     Names names;
     GHashTable *kernel_positions;
-    Index module_positions, function_positions;
+    Index module_positions, program_positions, function_positions;
 } Pod;
 
 /* Summarizes the inputs on `threads` threads (0: one per core) and folds them in one at a time.

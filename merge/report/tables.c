@@ -1,5 +1,6 @@
 /* Tables in which every row has a time on every host. */
 #include "merge/report/sections.h"
+#include "merge/views/framework_ops.h"
 #include "merge/views/per_step.h"
 
 enum { OP_TABLE_CELLS = 140000, NAMED_TABLE_CELLS = 30000, MIN_ROWS = 10, MAX_ROWS = 500 };
@@ -7,6 +8,7 @@ enum { OP_TABLE_CELLS = 140000, NAMED_TABLE_CELLS = 30000, MIN_ROWS = 10, MAX_RO
 typedef struct {
     char *name, *detail;
     const Xprof__KernelReport *kernel; /* if set, the detail is made from it */
+    const PodOp *op;                   /* likewise */
     const Shares *shares;
     uint64_t most_ps, total_ps;
     size_t position;
@@ -49,12 +51,23 @@ static char *describe_kernel(const Xprof__KernelReport *kernel, Arena *arena)
     return arena_strdup(arena, text->str);
 }
 
+static char *describe_op(const PodOp *op, Arena *arena)
+{
+    const char *parts[] = {op_scope(op, arena), op->metrics->category, op->metrics->program};
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        g_string_append_printf(text, "%s%s", text->len && *parts[i] ? " · " : "", parts[i]);
+    return arena_strdup(arena, text->str);
+}
+
 static void fill_row(Podprof__Report__Row *row, const Candidate *candidate, const Pod *pod,
                      const Divisor *divisors, Arena *arena)
 {
     row->name = report_shorten(candidate->name, arena);
-    row->detail = report_shorten(
-        candidate->kernel ? describe_kernel(candidate->kernel, arena) : candidate->detail, arena);
+    row->detail = report_shorten(candidate->kernel ? describe_kernel(candidate->kernel, arena)
+                                 : candidate->op   ? describe_op(candidate->op, arena)
+                                                   : candidate->detail,
+                                 arena);
     float *times = report_matrix(&row->times, pod->traces.count, arena);
     for (size_t trace = 0; trace < pod->traces.count; trace++) {
         if (divisors[trace].devices)
@@ -94,8 +107,7 @@ Podprof__Report__Table *report_op_table(const Pod *pod, const OpTable *table, Ar
     Candidates candidates = {0};
     VEC_EACH(op, &table->ops) {
         if (!g_str_equal(op->metrics->category, "IDLE"))
-            propose(&candidates,
-                    (Candidate){op->metrics->name, op->metrics->category, .shares = &op->shares});
+            propose(&candidates, (Candidate){op->metrics->name, .op = op, .shares = &op->shares});
     }
     return make_table(&candidates, OP_TABLE_CELLS, pod,
                       divisors_of_table(pod, table, pod->steps.count, arena), arena);

@@ -16,6 +16,11 @@ typedef struct {
     size_t program; /* how far the line's list of programs has been followed */
 } HostOps;
 
+static Wire event_text(const Summarizer *summarizer, const Event *event, const char *stat)
+{
+    return stat_find(event_stats(summarizer->trace, summarizer->host, event), stat).text;
+}
+
 static Xprof__OpMetrics *instruction_row(HostOps *ops, const Line *line, const Event *event)
 {
     const Summarizer *summarizer = ops->summarizer;
@@ -27,16 +32,33 @@ static Xprof__OpMetrics *instruction_row(HostOps *ops, const Line *line, const E
     if (!*row || (*row)->hlo_module_id != program_id) {
         *row = op_rows_find(&ops->rows, program_id, event_name(summarizer->trace, event));
         (*row)->category = "XLA";
+        if (!(*row)->occurrences)
+            (*row)->program =
+                text_from_wire(summarizer->arena, event_text(summarizer, event, "hlo_module"));
     }
     return *row;
 }
 
-/* NULL if the event is no op. */
-static Xprof__OpMetrics *row_of(HostOps *ops, const Line *line, const Event *event)
+/* TensorFlow may run an eager op without an event of the op's own. Its dispatch stands for it. */
+static Xprof__OpMetrics *eager_row(HostOps *ops, const Event *event)
 {
-    if (event_info(ops->summarizer->grouping, event)->op_kind == OP_NONE)
-        return ops->counts_instructions && (event->flags & EVENT_HLO_OP)
-                   ? instruction_row(ops, line, event)
+    Wire type = event_text(ops->summarizer, event, "eager_op");
+    if (wire_done(&type))
+        return NULL;
+    g_autofree char *name = g_utf8_make_valid((const char *)type.at, wire_size(type));
+    Xprof__OpMetrics *row = op_rows_find(&ops->rows, 0, name);
+    if (!row->category[0])
+        row->category = row->name;
+    return row;
+}
+
+/* NULL if the event is no op of the framework's. */
+static Xprof__OpMetrics *framework_row(HostOps *ops, const Event *event)
+{
+    const TypeInfo *info = event_info(ops->summarizer->grouping, event);
+    if (info->op_kind == OP_NONE)
+        return info->meaning == MEANING_EAGER_EXECUTE && (event->flags & EVENT_EAGER)
+                   ? eager_row(ops, event)
                    : NULL;
     Xprof__OpMetrics **row = &ops->row_of_type[event->type];
     if (!*row) {
@@ -60,18 +82,25 @@ static void count_line(HostOps *ops, const Line *line)
     int64_t end_ps = INT64_MIN, busy_ps = 0;
     ops->open.count = ops->program = 0;
     LINE_EACH(event, ops->summarizer->trace, line) {
-        Xprof__OpMetrics *row = row_of(ops, line, event);
+        Xprof__OpMetrics *row = framework_row(ops, event);
+        bool is_instruction = !row && ops->counts_instructions && (event->flags & EVENT_HLO_OP);
+        if (is_instruction)
+            row = instruction_row(ops, line, event);
         if (!row)
             continue;
+        /* Instructions overlap, and a loop's body moves between threads, so no stack holds them. */
+        int64_t own_ps =
+            is_instruction ? event_self_ps(ops->summarizer->trace, event) : event->duration_ps;
         while (ops->open.count && VEC_LAST(&ops->open).end_ps < event_end_ps(event))
             ops->open.count--;
         if (ops->open.count)
-            VEC_LAST(&ops->open).row->self_time_ps -= event->duration_ps;
+            VEC_LAST(&ops->open).row->self_time_ps -= own_ps;
         else
-            busy_ps += event->duration_ps;
-        VEC_PUSH(&ops->open, (OpenOp){row, event_end_ps(event)});
+            busy_ps += own_ps;
+        if (!is_instruction)
+            VEC_PUSH(&ops->open, (OpenOp){row, event_end_ps(event)});
         op_count(row, event->duration_ps);
-        row->self_time_ps += event->duration_ps;
+        row->self_time_ps += own_ps;
         row->is_eager |= (event->flags & EVENT_EAGER) != 0;
         first = first ?: event;
         end_ps = MAX(end_ps, event_end_ps(event));

@@ -8,6 +8,7 @@ static bool run(ToolCall *call, GError **error)
     size_t limit;
     if (!select_limit(call, &limit, error))
         return false;
+    tool_warn_of_command_buffers(call);
     Xprof__KernelStatsDb *table = MESSAGE_NEW(call->arena, xprof__kernel_stats_db);
     for (size_t i = 0; i < MIN(limit, call->pod->kernels.count); i++) {
         const PodKernel *kernel = &call->pod->kernels.at[i];

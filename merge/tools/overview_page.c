@@ -64,7 +64,7 @@ static double outside_compilation_ps(const Pod *pod)
 static Xprof__OverviewPageAnalysis *analyze(const Pod *pod, Arena *arena)
 {
     g_auto(FrameworkOps) device_ops = framework_ops_on_devices(pod, arena);
-    g_auto(FrameworkOps) host_ops = framework_ops_on_hosts(pod);
+    g_auto(FrameworkOps) host_ops = framework_ops_on_hosts(pod, arena);
     Totals device = add_up(&device_ops), host = add_up(&host_ops);
     Xprof__OverviewPageAnalysis *analysis = MESSAGE_NEW(arena, xprof__overview_page_analysis);
     add_top_ops(arena, analysis, &device_ops, device.self_ps);

@@ -21,6 +21,8 @@ static Xprof__TfStatsRecord *record_of(const ToolCall *call, const FrameworkOp *
     double time_ns = op->time_ps / PS_PER_NS_REAL;
     record->op_type = op->type;
     record->op_name = op->name;
+    record->program = op->program;
+    record->scope = op->scope;
     record->occurrences = op->occurrences;
     record->total_time_in_us = op->time_ps / PS_PER_US_REAL;
     record->avg_time_in_us = ratio(record->total_time_in_us, op->occurrences);
@@ -79,9 +81,10 @@ static bool run(ToolCall *call, GError **error)
     size_t limit;
     if (!select_limit(call, &limit, error))
         return false;
+    tool_warn_of_command_buffers(call);
     Side sides[] = {
         {framework_ops_on_devices(pod, call->arena), &pod->device_ops.totals, true, limit},
-        {framework_ops_on_hosts(pod), &pod->host_ops.totals, false, limit},
+        {framework_ops_on_hosts(pod, call->arena), &pod->host_ops.totals, false, limit},
     };
     Xprof__TfStatsDatabase *stats = MESSAGE_NEW(call->arena, xprof__tf_stats_database);
     stats->device_type = pod->device_type;

@@ -1,5 +1,7 @@
 #include "merge/tools/tool.h"
 
+#include "common/log.h"
+#include "merge/pod/programs.h"
 #include "proto/json/json.h"
 
 #define TOOL_ADDRESS(name) &name##_tool,
@@ -44,6 +46,13 @@ bool tool_print(const ToolCall *call, const void *message)
     else
         json_write_message(call->stream, message, JSON_PROTO3);
     return true;
+}
+
+void tool_warn_of_command_buffers(const ToolCall *call)
+{
+    const char *advice = pod_command_buffer_advice(call->pod, call->arena);
+    if (advice)
+        log_warning("%s", advice);
 }
 
 Trace *tool_open_trace(ToolCall *call, const Input *input)

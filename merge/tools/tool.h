@@ -58,5 +58,8 @@ const char *tool_option(const ToolCall *call, const char *key);
 /* Writes a protobuf message as JSON or binary, whichever was asked for. Always true. */
 bool tool_print(const ToolCall *call, const void *message);
 
+/* For tools that show ops and have no diagnostics of their own. */
+void tool_warn_of_command_buffers(const ToolCall *call);
+
 /* Loads one input's raw trace. If it cannot, it marks the input absent and returns NULL. */
 Trace *tool_open_trace(ToolCall *call, const Input *input);

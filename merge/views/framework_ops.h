@@ -6,7 +6,8 @@
 
 typedef struct {
     char *name, *type;
-    uint64_t occurrences, time_ps, self_time_ps, bytes_accessed;
+    char *program, *scope; /* empty outside XLA */
+    uint64_t occurrences, time_ps, self_time_ps, upstream_wait_ps, bytes_accessed;
     double flops, model_flops;
     bool is_eager, is_idle;
     uint64_t kernel_ns, tensor_core_ns;
@@ -18,7 +19,10 @@ typedef struct {
 typedef VEC(FrameworkOp) FrameworkOps;
 
 FrameworkOps framework_ops_on_devices(const Pod *pod, Arena *arena);
-FrameworkOps framework_ops_on_hosts(const Pod *pod);
+FrameworkOps framework_ops_on_hosts(const Pod *pod, Arena *arena);
+
+/* An XLA op's named scope, like jit(net)/encoder/dot_general; else empty. */
+char *op_scope(const PodOp *op, Arena *arena);
 
 void framework_ops_clear(FrameworkOps *ops);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FrameworkOps, framework_ops_clear)

@@ -1,9 +1,8 @@
 #include "merge/views/op_tree.h"
 
-#include <inttypes.h>
-
 #include "common/text.h"
 #include "merge/hlo/module.h"
+#include "merge/pod/programs.h"
 #include "proto/message.h"
 
 enum { MAX_LISTED_OPS = 100, SPACE_HBM = 1 };
@@ -29,8 +28,7 @@ typedef struct {
 typedef struct {
     Arena *arena;
     const Pod *pod;
-    GHashTable *program_names; /* by id */
-    GHashTable *branches;      /* by parent and name */
+    GHashTable *branches; /* by parent and name */
     double total_ps;
 } Builder;
 
@@ -121,9 +119,8 @@ static void add_op(Builder *builder, Branch *root, bool by_program, const Xprof_
     Branch *parent = root;
     add_sums(&root->sums, &sums);
     if (!is_idle(op)) {
-        const char *program = g_hash_table_lookup(builder->program_names, &op->hlo_module_id);
         if (by_program)
-            parent = descend(builder, parent, program ?: "main", &sums);
+            parent = descend(builder, parent, *op->program ? op->program : "main", &sums);
         parent = descend(builder, parent, op->category, &sums);
         parent = descend(builder, parent, *op->deduplicated_name ? op->deduplicated_name : op->name,
                          &sums);
@@ -133,6 +130,7 @@ static void add_op(Builder *builder, Branch *root, bool by_program, const Xprof_
     leaf->sums = sums;
     leaf->node.xla = MESSAGE_NEW(builder->arena, xprof__op_profile__instruction);
     leaf->node.xla->program_id = op->hlo_module_id;
+    leaf->node.xla->program = op->program;
     leaf->node.xla->expression = op->long_name;
     leaf->node.xla->category = op->category;
     leaf->node.xla->provenance = op->provenance;
@@ -232,18 +230,6 @@ static OpNode *build_tree(Builder *builder, bool by_program, bool with_idle)
     return finish(builder, root, by_program ? 2 : 1);
 }
 
-/* Where ids are counted per process, hosts can give one id to different programs. */
-static void name_programs(Builder *builder)
-{
-    VEC_EACH(item, &builder->pod->modules) {
-        Podprof__Module *module = *item;
-        const char *other = g_hash_table_lookup(builder->program_names, &module->program_id);
-        g_hash_table_insert(builder->program_names, &module->program_id,
-                            arena_printf(builder->arena, "%s%s%s(%" PRIu64 ")", other ?: "",
-                                         other ? " or " : "", module->name, module->program_id));
-    }
-}
-
 static void add_device_notes(const Builder *builder, Xprof__OpProfile__Profile *profile)
 {
     const Pod *pod = builder->pod;
@@ -264,6 +250,9 @@ static void add_device_notes(const Builder *builder, Xprof__OpProfile__Profile *
                 "the trace does not say what work custom kernels, loops and ops outside XLA do.",
                 uncounted, plural(uncounted),
                 100 * ratio(uncounted_ps, profile->by_category_exclude_idle->metrics->raw_time)));
+    char *command_buffers = pod_command_buffer_advice(pod, builder->arena);
+    if (command_buffers)
+        MESSAGE_APPEND(builder->arena, profile, notes, command_buffers);
     if (!(peak_flops(pod) > 0))
         MESSAGE_APPEND(
             builder->arena, profile, notes,
@@ -280,10 +269,8 @@ static void add_device_notes(const Builder *builder, Xprof__OpProfile__Profile *
 
 Xprof__OpProfile__Profile *op_tree_build(const Pod *pod, Arena *arena)
 {
-    g_autoptr(GHashTable) program_names = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GHashTable) branches = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Builder builder = {arena, pod, program_names, branches};
-    name_programs(&builder);
+    Builder builder = {arena, pod, branches};
     Xprof__OpProfile__Profile *profile = MESSAGE_NEW(arena, xprof__op_profile__profile);
     profile->device_type = (char *)protobuf_c_enum_descriptor_get_value(
                                &xprof__hardware_type__descriptor, pod->hardware)

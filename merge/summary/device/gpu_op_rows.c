@@ -23,6 +23,7 @@ static Xprof__OpMetrics *instruction_row(GpuOps *ops, const KnownStats *stats, c
         Arena *arena = ops->summarizer->arena;
         Wire scope = stats_text(stats, STAT_NAME);
         row->category = "unknown";
+        row->program = text_from_wire(arena, stats_text(stats, STAT_HLO_MODULE));
         if (!wire_done(&scope))
             row->provenance = arena_printf(arena, "%s:", text_from_wire(arena, scope));
     }

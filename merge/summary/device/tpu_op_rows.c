@@ -90,6 +90,30 @@ static void count_core(Summarizer *summarizer, OpRows *rows, const CoreSource *c
     op_rows_add_time(rows, active.start_ps < active.end_ps ? span_length(active) : 0, busy_ps);
 }
 
+/* A program's runs are events named NAME(ID). */
+static void name_programs(Summarizer *summarizer, const OpRows *rows)
+{
+    const Trace *trace = summarizer->trace;
+    g_auto(Index) seen = {0};
+    g_auto(Index) types = {0};
+    VEC_EACH(core, &summarizer->cores) {
+        const Line *line = tpu_module_line(core->plane);
+        for (uint32_t i = line ? line->first : 0; line && i < line->end; i++) {
+            uint32_t type = trace->events[i].type;
+            const char *id = strrchr(trace->types.at[type].name, '(');
+            if (id && index_add(&seen, type, 0, i) == i)
+                index_add(&types, g_ascii_strtoull(id + 1, NULL, 10), 0, type);
+        }
+    }
+    for (size_t i = 0; i < rows->table->n_metrics_db; i++) {
+        Xprof__OpMetrics *row = rows->table->metrics_db[i];
+        uint32_t type = row->occurrences ? index_find(&types, row->hlo_module_id, 0) : INDEX_NONE;
+        const char *run = type == INDEX_NONE ? NULL : trace->types.at[type].name;
+        if (run)
+            row->program = arena_copy(summarizer->arena, run, strrchr(run, '(') - run);
+    }
+}
+
 void tpu_count_ops(Summarizer *summarizer, OpRows *rows)
 {
     VEC_EACH(core, &summarizer->cores) {
@@ -97,4 +121,5 @@ void tpu_count_ops(Summarizer *summarizer, OpRows *rows)
         if (!core->out->is_sparse_core)
             count_core(summarizer, rows, core);
     }
+    name_programs(summarizer, rows);
 }

@@ -14,24 +14,33 @@ enum { MAX_FUSED_INSTRUCTIONS = 100 };
 typedef struct {
     Arena *arena;
     const Pod *pod;
-    GHashTable *modules; /* by program id */
+    GHashTable *modules; /* by the program's label */
     GHashTable *details; /* by instruction: the node of the first tree, which the others copy */
     size_t bare_fusions;
 } Expander;
 
-static void load_modules(Expander *expander, const Input *input)
+/* `programs` are some of those that the trace ran, so the ids in it are theirs. */
+static void load_modules(Expander *expander, const Input *input, const GPtrArray *programs)
 {
-    g_autoptr(Trace) trace = input->trace_path ? trace_open(input->trace_path, NULL) : NULL;
+    g_autoptr(Trace) trace = NULL;
+    g_auto(Index) by_id = {0};
+    for (size_t i = 0; i < programs->len; i++) {
+        const PodProgram *program = programs->pdata[i];
+        if (!g_hash_table_contains(expander->modules, program->label))
+            index_add(&by_id, program->id, 0, i);
+    }
+    if (by_id.count && input->trace_path)
+        trace = trace_open(input->trace_path, NULL);
     for (size_t i = 0; trace && i < trace->modules.count; i++) {
         const TraceModule *found = &trace->modules.at[i];
-        if (g_hash_table_contains(expander->modules, &found->program_id))
+        uint32_t position = index_find(&by_id, found->program_id, 0);
+        if (position == INDEX_NONE)
             continue;
         size_t size = wire_size(found->proto);
         HloModule *module = hlo_module_read(
             wire_over(arena_copy(expander->arena, found->proto.at, size), size), HLO_WHOLE, NULL);
         if (module)
-            g_hash_table_insert(expander->modules,
-                                arena_copy(expander->arena, &found->program_id, sizeof(uint64_t)),
+            g_hash_table_insert(expander->modules, ((PodProgram *)programs->pdata[position])->label,
                                 module);
     }
 }
@@ -40,21 +49,21 @@ static void load_modules(Expander *expander, const Input *input)
 static void find_modules(Expander *expander)
 {
     const Pod *pod = expander->pod;
-    g_autoptr(GHashTable) recorded = g_hash_table_new(g_int64_hash, g_int64_equal);
-    VEC_EACH(module, &pod->modules)
-        g_hash_table_add(recorded, &(*module)->program_id);
-    g_autofree bool *opened = g_new0(bool, pod->traces.count);
+    g_autoptr(GPtrArray) by_trace =
+        g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    for (size_t i = 0; i < pod->traces.count; i++)
+        g_ptr_array_add(by_trace, g_ptr_array_new());
+    g_auto(Index) listed = {0};
     VEC_EACH(op, &op_tree_table(pod)->ops) {
-        const uint64_t *id = &op->metrics->hlo_module_id;
         VEC_EACH(share, &op->shares) {
-            if (!g_hash_table_contains(recorded, id) ||
-                g_hash_table_contains(expander->modules, id))
-                break;
-            if (!opened[share->trace])
-                load_modules(expander, pod->traces.at[share->trace].input);
-            opened[share->trace] = true;
+            size_t next = listed.count;
+            if (op->program && op->program->has_hlo &&
+                index_add(&listed, op->program->position, share->trace, next) == next)
+                g_ptr_array_add(by_trace->pdata[share->trace], (void *)op->program);
         }
     }
+    for (size_t i = 0; i < pod->traces.count; i++)
+        load_modules(expander, pod->traces.at[i].input, by_trace->pdata[i]);
 }
 
 typedef struct {
@@ -84,6 +93,7 @@ static void add_fused(Expander *expander, OpNode *parent, HloModule *module,
         node->name = (char *)instruction->name;
         node->xla = MESSAGE_NEW(expander->arena, xprof__op_profile__instruction);
         node->xla->program_id = parent->xla->program_id;
+        node->xla->program = parent->xla->program;
         node->xla->expression = (char *)facts.expression;
         node->xla->category = (char *)facts.category;
         node->xla->provenance = (char *)facts.provenance;
@@ -103,7 +113,7 @@ static void add_fused(Expander *expander, OpNode *parent, HloModule *module,
 
 static void expand_op(Expander *expander, OpNode *op)
 {
-    HloModule *module = g_hash_table_lookup(expander->modules, &op->xla->program_id);
+    HloModule *module = g_hash_table_lookup(expander->modules, op->xla->program);
     const HloInstruction *instruction = module ? hlo_find(module, op->name) : NULL;
     if (!instruction) {
         expander->bare_fusions += g_str_has_suffix(op->xla->category, " fusion");
@@ -138,7 +148,7 @@ static bool run(ToolCall *call, G_GNUC_UNUSED GError **error)
 {
     Xprof__OpProfile__Profile *profile = op_tree_build(call->pod, call->arena);
     g_autoptr(GHashTable) modules =
-        g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)hlo_module_free);
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)hlo_module_free);
     g_autoptr(GHashTable) details = g_hash_table_new(NULL, NULL);
     Expander expander = {call->arena, call->pod, modules, details};
     find_modules(&expander);

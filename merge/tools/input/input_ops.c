@@ -31,12 +31,20 @@ static Category category_of(const FrameworkOp *op)
     return tf_data_iterator_runs_ahead(op->name) ? ADVANCED_READ : DEMANDED_READ;
 }
 
+/* A stage's wait for an earlier one on another thread is that one's work, and counts once. */
+static double work_ps(const FrameworkOp *op)
+{
+    return tf_data_iterator_only_waits(op->name)
+               ? 0
+               : op->self_time_ps - MIN(op->upstream_wait_ps, op->self_time_ps);
+}
+
 void input_ops_analyze(const Pod *pod, Arena *arena, InputAnalysis *analysis)
 {
-    g_auto(FrameworkOps) ops = framework_ops_on_hosts(pod);
+    g_auto(FrameworkOps) ops = framework_ops_on_hosts(pod, arena);
     double self_ps[NOT_INPUT + 1] = {0}, total_ps = 0;
     VEC_EACH(op, &ops) {
-        self_ps[category_of(op)] += op->self_time_ps;
+        self_ps[category_of(op)] += work_ps(op);
     }
     Category largest = 0;
     for (Category category = 0; category < NOT_INPUT; category++) {
@@ -54,8 +62,8 @@ void input_ops_analyze(const Pod *pod, Arena *arena, InputAnalysis *analysis)
         details->count = op->occurrences;
         details->time_in_ms = op->time_ps / PS_PER_MS_REAL;
         details->time_in_percent = percent(op->time_ps, total_ps);
-        details->self_time_in_ms = op->self_time_ps / PS_PER_MS_REAL;
-        details->self_time_in_percent = percent(op->self_time_ps, total_ps);
+        details->self_time_in_ms = work_ps(op) / PS_PER_MS_REAL;
+        details->self_time_in_percent = percent(work_ps(op), total_ps);
     }
     Xprof__InputTimeBreakdown *sums = MESSAGE_NEW(arena, xprof__input_time_breakdown);
     sums->enqueue_us = self_ps[ENQUEUE] / PS_PER_US_REAL;
