@@ -114,7 +114,7 @@ static void describe_pipeline(Podprof__Report__Pipeline *out, const Source *sour
     out->mean_ms = source->stats->avg_latency_ps / PS_PER_MS;
     out->max_ms = source->stats->max_latency_ps / PS_PER_MS;
     out->advice = find_advice(analysis, trace->name, out->name);
-    list_stages(out, trace->profile->tf_data, source->stats->stats[0], arena);
+    list_stages(out, trace->profile->tf_data, tf_data_slowest_explained_call(source->stats), arena);
 }
 
 static int slowest_first(const void *left, const void *right)

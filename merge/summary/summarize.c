@@ -135,7 +135,7 @@ static void analyse(Summarizer *summarizer)
 
     Analysis first[] = {{summarize_steps}, {summarize_host_ops}, {summarize_kernels}};
     run_side_by_side(summarizer, first, G_N_ELEMENTS(first));
-    /* Of these, the first three need the steps. */
+    /* Of these, the first three need the steps, and tf.data adds to the host's ops. */
     Analysis second[] = {{summarize_activities},
                          {summarize_device_ops},
                          {summarize_collectives},

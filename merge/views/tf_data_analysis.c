@@ -16,6 +16,9 @@ static char *advice_for(const char *stage)
          "Reading is slow. Read several files at once with "
          "interleave(num_parallel_calls=AUTOTUNE), "
          "and keep the data close to the hosts."},
+        {{"Prefetch"},
+         "This stage only waits for the stages before it. See which of them takes the time in the "
+         "timeline."},
         {{"DataService"},
          "The tf.data service cannot keep up. Add workers to it, and profile one of them."},
         {{"Generator", "FromGenerator"},
@@ -42,11 +45,21 @@ static char *advice_for(const char *stage)
     return "Look at this stage in the timeline, and end the pipeline with prefetch(AUTOTUNE).";
 }
 
+const Xprof__InputPipelineStat *
+tf_data_slowest_explained_call(const Xprof__InputPipelineStats *pipeline)
+{
+    for (size_t i = 0; i < pipeline->n_stats; i++) {
+        if (!pipeline->stats[i]->cause_unrecorded)
+            return pipeline->stats[i];
+    }
+    return pipeline->stats[0];
+}
+
 static void add_bottleneck(Xprof__CombinedTfDataStats *out, const PodTrace *trace,
                            const Xprof__InputPipelineStats *pipeline, Arena *arena)
 {
     const Xprof__TfDataStats *stats = trace->profile->tf_data;
-    const Xprof__InputPipelineStat *slowest = pipeline->stats[0];
+    const Xprof__InputPipelineStat *slowest = tf_data_slowest_explained_call(pipeline);
     Xprof__TfDataBottleneckAnalysis *row =
         MESSAGE_ADD(arena, out, bottleneck_analysis, xprof__tf_data_bottleneck_analysis);
     row->host = trace->name;
@@ -60,7 +73,10 @@ static void add_bottleneck(Xprof__CombinedTfDataStats *out, const PodTrace *trac
             row->iterator_long_name = iterator->long_name;
         }
     }
-    row->suggestion = advice_for(row->iterator_name);
+    row->suggestion = slowest->cause_unrecorded
+                          ? "Every call waited for an element that was begun before the window, so "
+                            "the slow stage is this one or any before it. Capture for longer."
+                          : advice_for(row->iterator_name);
 }
 
 static int slowest_first(const void *left, const void *right)

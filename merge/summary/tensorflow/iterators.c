@@ -132,3 +132,15 @@ void iterators_walk(Iterators *iterators, const Event *call, IteratorVisit *visi
 {
     walk_event(&(Walk){iterators, visit, context}, call, true, 0);
 }
+
+bool iterator_lacks_producer(const Iterators *iterators, const Event *event)
+{
+    const Event *events = iterators->summarizer->trace->events;
+    for (const Event *child = event + 1; child < events + event->after;
+         child = events + child->after) {
+        if (event_info(iterators->summarizer->grouping, child)->meaning == MEANING_BUFFER_CONSUME &&
+            last_production_for(iterators, event, child) == INDEX_NONE)
+            return true;
+    }
+    return false;
+}

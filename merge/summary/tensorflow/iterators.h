@@ -31,4 +31,7 @@ typedef void IteratorVisit(void *context, const Event *event, int64_t self_ps, b
 /* Visits the call's own event and all that worked for it, on any thread. */
 void iterators_walk(Iterators *iterators, const Event *call, IteratorVisit *visit, void *context);
 
+/* Whether the event took an element from its buffer whose making the trace lacks. */
+bool iterator_lacks_producer(const Iterators *iterators, const Event *event);
+
 uint64_t iterator_id(const Summarizer *summarizer, const Event *event);

@@ -5,12 +5,21 @@
 
 enum { SLOWEST_CALLS_KEPT = 10, SLOW_CALL_PS = 50 * 1000 * 1000 };
 
+/* Of one type of iterator event. */
+typedef struct {
+    Podprof__Stage *stage;
+    bool buffers; /* it takes its elements from other threads */
+    int64_t upstream_wait_ps;
+} TypeTotals;
+
 typedef struct {
     Summarizer *summarizer;
     Xprof__TfDataStats *out;
     Index described; /* the ids in out->iterator_metadata */
     Names stage_names;
-    Podprof__Stage **stage_of_type;
+    const Iterators *iterators;
+    TypeTotals *types;
+    int64_t unexplained_ps; /* in the call being counted */
     /* The call being described. */
     Xprof__InputPipelineStat *call;
     Index positions_in_call;
@@ -42,15 +51,26 @@ static Podprof__Stage *find_stage(TfData *data, const char *long_name)
     return summarizer->profile->stages[position];
 }
 
-static void count_blocking(void *context, const Event *event, int64_t self_ps, bool blocking)
+/* A span that began before the window is lost, and the stage that waited for it is not to blame. */
+static bool waited_for_lost_span(const TfData *data, const Event *event)
+{
+    return data->types[event->type].buffers && iterator_lacks_producer(data->iterators, event);
+}
+
+static void count_event(void *context, const Event *event, int64_t self_ps, bool blocking)
 {
     TfData *data = context;
+    TypeTotals *type = &data->types[event->type];
+    if (type->buffers)
+        type->upstream_wait_ps += MAX(event_self_ps(data->summarizer->trace, event) - self_ps, 0);
     if (!blocking)
         return;
-    Podprof__Stage **stage = &data->stage_of_type[event->type];
-    if (!*stage)
-        *stage = find_stage(data, event_name(data->summarizer->trace, event));
-    (*stage)->blocking_ps += self_ps;
+    if (!type->stage)
+        type->stage = find_stage(data, event_name(data->summarizer->trace, event));
+    if (waited_for_lost_span(data, event))
+        data->unexplained_ps += self_ps;
+    else
+        type->stage->blocking_ps += self_ps;
 }
 
 static void describe_iterator(TfData *data, const Event *event, const KnownStats *stats)
@@ -142,13 +162,41 @@ static int slowest_first(const void *left, const void *right)
     return COMPARE(b->duration_ps, a->duration_ps) ?: COMPARE(a, b);
 }
 
+static void note_upstream_waits(const TfData *data)
+{
+    const Summarizer *summarizer = data->summarizer;
+    g_autoptr(GHashTable) waits = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < summarizer->trace->types.count; i++) {
+        if (data->types[i].upstream_wait_ps)
+            g_hash_table_insert(waits, summarizer->grouping->ops[i].name, &data->types[i]);
+    }
+    const Xprof__OpMetricsDb *table = summarizer->summary->host_ops;
+    for (size_t i = 0; i < table->n_metrics_db && g_hash_table_size(waits); i++) {
+        const TypeTotals *type = g_hash_table_lookup(waits, table->metrics_db[i]->name);
+        table->metrics_db[i]->upstream_wait_ps = type ? type->upstream_wait_ps : 0;
+    }
+}
+
+/* The slowest few, and after them the slowest whose cause is in the trace, if none of those is. */
+static bool is_worth_listing(const Xprof__InputPipelineStats *pipeline, bool cause_unrecorded)
+{
+    bool any_recorded = false;
+    for (size_t i = 0; i < pipeline->n_stats; i++)
+        any_recorded |= !pipeline->stats[i]->cause_unrecorded;
+    return pipeline->n_stats < SLOWEST_CALLS_KEPT || (!any_recorded && !cause_unrecorded);
+}
+
 void summarize_tf_data(Summarizer *summarizer)
 {
     g_auto(Iterators) iterators = iterators_find(summarizer);
-    g_autofree Podprof__Stage **stage_of_type =
-        g_new0(Podprof__Stage *, summarizer->trace->types.count);
-    TfData data = {.summarizer = summarizer, .stage_of_type = stage_of_type};
+    g_autofree TypeTotals *types = g_new0(TypeTotals, summarizer->trace->types.count);
+    for (size_t i = 0; i < summarizer->trace->types.count; i++) {
+        const OpName *op = &summarizer->grouping->ops[i];
+        types[i].buffers = op->kind == OP_DATASET && tf_data_stage_is_async(short_name(op->name));
+    }
+    TfData data = {.summarizer = summarizer, .iterators = &iterators, .types = types};
     data.out = summarizer->profile->tf_data = MESSAGE_NEW(summarizer->arena, xprof__tf_data_stats);
+    g_auto(Index) unrecorded = {0}; /* the calls whose cause the trace lacks */
     Pipelines pipelines = {0};
     VEC_EACH(call, &iterators.calls) {
         Xprof__InputPipelineStats *pipeline = find_pipeline(&data, &pipelines, &iterators, *call);
@@ -158,10 +206,14 @@ void summarize_tf_data(Summarizer *summarizer)
         pipeline->max_latency_ps = MAX(pipeline->max_latency_ps, latency_ps);
         pipeline->avg_latency_ps += latency_ps;
         pipeline->num_slow_calls += latency_ps > SLOW_CALL_PS;
+        data.unexplained_ps = 0;
         /* A device's pipeline only waits for a host's. */
         if (pipeline->metadata->type == XPROF__INPUT_PIPELINE_METADATA__INPUT_PIPELINE_TYPE__HOST)
-            iterators_walk(&iterators, *call, count_blocking, &data);
+            iterators_walk(&iterators, *call, count_event, &data);
+        if (data.unexplained_ps > latency_ps / 2)
+            index_add(&unrecorded, (uintptr_t)*call, 0, 0);
     }
+    note_upstream_waits(&data);
     for (size_t i = 0; i < data.out->n_input_pipelines; i++)
         data.out->input_pipelines[i]->value->avg_latency_ps /=
             data.out->input_pipelines[i]->value->num_calls;
@@ -169,8 +221,11 @@ void summarize_tf_data(Summarizer *summarizer)
     VEC_SORT(&iterators.calls, slowest_first);
     VEC_EACH(call, &iterators.calls) {
         Xprof__InputPipelineStats *pipeline = find_pipeline(&data, &pipelines, &iterators, *call);
-        if (pipeline->n_stats < SLOWEST_CALLS_KEPT)
-            describe_call(&data, &iterators, pipeline, *call);
+        bool cause_unrecorded = index_find(&unrecorded, (uintptr_t)*call, 0) != INDEX_NONE;
+        if (!is_worth_listing(pipeline, cause_unrecorded))
+            continue;
+        describe_call(&data, &iterators, pipeline, *call);
+        data.call->cause_unrecorded = cause_unrecorded;
     }
     index_clear(&pipelines.positions);
     index_clear(&data.described);
