@@ -25,6 +25,8 @@ foreach(source ${programs})
     add_suite(${name} ${name})
   endif()
 endforeach()
+# This one is users' code: it sees the tracer's header under its installed name.
+target_include_directories(compat_tracer_user PRIVATE ${PROJECT_BINARY_DIR}/include)
 
 file(GLOB scripts CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(script ${scripts})

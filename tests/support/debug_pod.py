@@ -20,15 +20,15 @@ class DebugPod(Pod):
         with self.no_target:
             super().__exit__(*failure)
 
-    def listen(self, name, *args, port=0, **options):
+    def listen(self, name, *args, port=0, target=None, **options):
         """Starts a worker, and returns the port of its listener."""
-        address = f"127.0.0.1:{port}"
-        worker = self.start_worker(name, self.target, "--debug-listen", address, *args, **options)
+        listener = "--debug-listen", f"127.0.0.1:{port}"
+        worker = self.start_worker(name, target or self.target, *listener, *args, **options)
         worker.wait_for_line("looking for the collector")
         return int(re.search(r"debug events on port (\d+)", worker.said())[1])
 
     def debug(self, action, *args, code=0):
-        return podprof.run("debug", action, *self.site(), *args, code=code)
+        return podprof.run("debug", action, *self.site(), *args, code=code, binary=self.binary)
 
     def ask(self, action, *args, code=0):
         return json.loads(self.debug(action, "--json", *args, code=code).stdout)

@@ -50,9 +50,12 @@ class Process(subprocess.Popen):
 
 
 class Pod:
-    """Use it in a `with`, which ends all that it started. `prefix` arguments wrap a command."""
+    """Use it in a `with`, which ends all that it started. `prefix` arguments wrap a command.
 
-    def __init__(self, directory, keys=False, address="127.0.0.1"):
+    Each daemon and command is run from what `binary` names at the time."""
+
+    def __init__(self, directory, keys=False, address="127.0.0.1", binary=podprof.BINARY):
+        self.binary = binary
         self.directory = pathlib.Path(directory)
         self.logdir = self.directory / "logs"
         self.endpoint = f"{address}:{podprof.free_port()}"
@@ -62,7 +65,7 @@ class Pod:
         self.workers = {}
         self.directory.mkdir(parents=True, exist_ok=True)
         if keys:
-            podprof.run("keys", self.keys)
+            podprof.run("keys", self.keys, binary=binary)
 
     def __enter__(self):
         return self
@@ -94,7 +97,7 @@ class Pod:
     def start_collector(self, *args, prefix=()):
         command = ["collector", "--logdir", self.logdir, "--listen", self.endpoint]
         command += [*self.key("collector"), *args]
-        self.collector = self.spawn("collector", *prefix, podprof.BINARY, *command)
+        self.collector = self.spawn("collector", *prefix, self.binary, *command)
         return self.collector.wait_for_line("listening on")
 
     def start_targets(self, *args, count=1, traces=TRACES, prefix=()):
@@ -112,7 +115,7 @@ class Pod:
         for target in [targets] if isinstance(targets, str) else targets:
             command += ["--target", target]
         log = f"worker-{len(self.workers)}"
-        self.workers[name] = self.spawn(log, *prefix, podprof.BINARY, *command)
+        self.workers[name] = self.spawn(log, *prefix, self.binary, *command)
         return self.workers[name]
 
     def start_hosts(self, count, *args, traces=TRACES):
@@ -134,11 +137,11 @@ class Pod:
         return ["--collector", self.endpoint, *self.key("operator")]
 
     def operate(self, command, *args, code=0):
-        return podprof.run(command, *self.site(), *args, code=code)
+        return podprof.run(command, *self.site(), *args, code=code, binary=self.binary)
 
     def begin(self, command, *args):
         """Starts an operator's command with --json, without waiting for it."""
-        arguments = [podprof.BINARY, command, *self.site(), "--json", *args]
+        arguments = [self.binary, command, *self.site(), "--json", *args]
         return self.spawn(f"{command}-{len(self.processes)}", *arguments, stdout=subprocess.PIPE)
 
     def capture(self, *args, duration="50ms", code=0):

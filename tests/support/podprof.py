@@ -13,10 +13,10 @@ RECORDED = FIXTURES / "recorded"
 BINARY = pathlib.Path(os.environ.get("PODPROF", ROOT / "build/podprof"))
 
 
-def run(*args, code=0, text=True, timeout=120, **options):
+def run(*args, code=0, text=True, timeout=120, binary=BINARY, **options):
     """Runs podprof to its end and checks the exit code."""
     done = subprocess.run(
-        [BINARY, *map(str, args)], capture_output=True, text=text, timeout=timeout, **options
+        [binary, *map(str, args)], capture_output=True, text=text, timeout=timeout, **options
     )
     assert done.returncode == code, f"exit code {done.returncode}:\n{done.stderr}"
     return done
