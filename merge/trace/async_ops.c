@@ -39,22 +39,30 @@ static bool has_body(const Event *events, uint32_t op)
     return false;
 }
 
-/* The start of the ops that the thread ran back to back before it recorded the end. */
-static int64_t handover_ps(const Grouping *grouping, AsyncOp async, uint32_t floor)
+/* From the first to the last of the ops that the thread ran before it recorded the end. Those are
+ * all the ops of the pool's task, or if the trace lacks its start, those that ran back to back. */
+static Span ops_before_end(const Grouping *grouping, AsyncOp async, uint32_t floor)
 {
     const Event *events = grouping->trace->events;
     int64_t launched_ps = event_end_ps(&events[async.op]);
-    int64_t ended_ps = events[async.end].start_ps, next_ps = ended_ps;
+    int64_t recorded_ps = events[async.end].start_ps;
+    Span in_task = {recorded_ps, INT64_MIN}, back_to_back = {recorded_ps, recorded_ps};
     for (uint32_t i = async.end; i-- > floor;) {
         const Event *event = &events[i];
         EventMeaning meaning = event_info(grouping, event)->meaning;
-        if (event->start_ps < launched_ps || event->after > async.end ||
-            meaning == MEANING_REGION_START || meaning == MEANING_REGION_STOP)
+        if (meaning == MEANING_REGION_START)
+            return in_task.end_ps == INT64_MIN ? back_to_back : in_task;
+        if (event->after > async.end || meaning == MEANING_REGION_STOP)
             break;
-        if ((event->flags & EVENT_HLO_OP) && next_ps - event_end_ps(event) <= MAX_HANDOVER_PS)
-            ended_ps = next_ps = event->start_ps;
+        if (!(event->flags & EVENT_HLO_OP))
+            continue;
+        if (event->start_ps < launched_ps)
+            break;
+        in_task = span_hull(in_task, (Span){event->start_ps, event_end_ps(event)});
+        if (back_to_back.start_ps - event_end_ps(event) <= MAX_HANDOVER_PS)
+            back_to_back.start_ps = event->start_ps;
     }
-    return ended_ps;
+    return back_to_back;
 }
 
 static int by_end(const void *left, const void *right)
@@ -63,8 +71,8 @@ static int by_end(const void *left, const void *right)
     return COMPARE(a->end, b->end) ?: COMPARE(a->op, b->op);
 }
 
-/* The ops before the end of a loop may be its body or what follows it, so a loop lasts until its
- * recorded end, which is an upper bound. */
+/* The ops before the end of a loop may be its body or what follows it, so a loop lasts until the
+ * last of them is over, which is an upper bound. */
 static void stretch(Grouping *grouping, const Plane *plane, const AsyncOps *found)
 {
     Trace *trace = grouping->trace;
@@ -75,11 +83,12 @@ static void stretch(Grouping *grouping, const Plane *plane, const AsyncOps *foun
         AsyncOp async = found->at[i];
         while (line != last_line && line->end <= async.end)
             line++;
+        Span before = ops_before_end(grouping, async, MAX(floor, line->first));
         if (has_body(trace->events, async.op)) {
-            ends_ps[i] = trace->events[async.end].start_ps;
+            ends_ps[i] = before.end_ps;
             index_add(&trace->scattered_bodies, async.op, 0, 0);
         } else {
-            ends_ps[i] = handover_ps(grouping, async, MAX(floor, line->first));
+            ends_ps[i] = before.start_ps;
             floor = async.end;
         }
     }
