@@ -21,3 +21,9 @@ double median_deviation_in_place(double *values, size_t count, double center)
         values[i] = fabs(values[i] - center);
     return median_in_place(values, count);
 }
+
+double median_of_others(const double *sorted, size_t count, double own)
+{
+    size_t low = (count - 2) / 2, high = (count - 1) / 2;
+    return (sorted[low + (own <= sorted[low])] + sorted[high + (own <= sorted[high])]) / 2;
+}

@@ -35,6 +35,7 @@ typedef struct {
  * left for the runtime's. */
 /* clang-format off */
 #define DIALECTS(X) \
+    X(python) \
     X(tf_data) \
     X(tensorflow) \
     X(jax) \

@@ -27,16 +27,25 @@ static bool parse_op(G_GNUC_UNUSED Arena *arena, char *text, OpName *op)
     return false;
 }
 
-/* ncclKernel_..., ncclDevKernel_..., rccl..., and the same as demangled C++ names. */
+/* ncclKernel_..., ncclDevKernel_..., rccl..., the same as demangled C++ names, and XLA's barrier.
+ */
 static bool is_collective_kernel(const char *name)
 {
     if (g_str_has_prefix(name, "void "))
         name += strlen("void ");
     return g_ascii_strncasecmp(name, "nccl", 4) == 0 || g_ascii_strncasecmp(name, "rccl", 4) == 0 ||
-           g_str_has_prefix(name, "mscclKernel");
+           g_str_has_prefix(name, "mscclKernel") || strstr(name, "MultiGpuBarrier");
+}
+
+/* cuStreamSynchronize, hipEventSynchronize and their like. */
+static EventMeaning infer_meaning(const char *name, G_GNUC_UNUSED const OpName *op)
+{
+    bool is_api = g_str_has_prefix(name, "cu") || g_str_has_prefix(name, "hip");
+    return is_api && g_str_has_suffix(name, "Synchronize") ? MEANING_DEVICE_WAIT : MEANING_PLAIN;
 }
 
 const Dialect gpu_libraries_dialect = {
+    .infer_meaning = infer_meaning,
     .parse_op = parse_op,
     .is_collective_kernel = is_collective_kernel,
 };

@@ -8,7 +8,10 @@ static const NameRule rules[] = {
     {"lower_sharding_computation", MEANING_COMPILE},
     {"lower_parallel_callable", MEANING_COMPILE},
     {"backend_compile", MEANING_COMPILE},
-    {"np.asarray(jax.Array)", MEANING_RUNTIME},
+    {"np.asarray(jax.Array)", MEANING_DEVICE_WAIT},
+    {"DevicePut", MEANING_DEVICE_PUT},
+    {"BatchedDevicePut", MEANING_DEVICE_PUT},
+    {"batched_device_put", MEANING_DEVICE_PUT},
     {0},
 };
 

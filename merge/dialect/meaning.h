@@ -20,6 +20,13 @@ typedef enum {
     MEANING_WRAPPER,       /* only encloses work, and counts as none itself */
     MEANING_TPU_ENQUEUE,   /* hands a program to a TPU */
 
+    MEANING_DEVICE_WAIT, /* the host waits for a program's result */
+    MEANING_DEVICE_PUT,  /* the host copies an array to its devices */
+
+    /* Python's own tracer */
+    MEANING_PYTHON_FRAME,
+    MEANING_GARBAGE_COLLECTION,
+
     MEANING_OP_END,  /* follows the end of the XLA op that it is linked to */
     MEANING_COMPILE, /* tracing, lowering or compiling, with all that is inside it */
 

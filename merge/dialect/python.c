@@ -1,5 +1,7 @@
 #include "merge/dialect/python.h"
 
+#include "merge/dialect/dialect.h"
+
 typedef enum { CODE_FRAMEWORK, CODE_PACKAGE, CODE_OWN } CodeOwner;
 
 static CodeOwner owner_of(const char *path)
@@ -61,3 +63,70 @@ char *python_user_line(Arena *arena, Wire stack)
     }
     return arena_strdup(arena, best);
 }
+
+PythonFrame python_frame_parse(const char *name)
+{
+    const char *space = strrchr(name, ' ');
+    g_autofree char *where = space ? g_strndup(name + 1, space - name - 1) : NULL;
+    if (!where || where[0] == '<' || !number_at_end(where, strlen(where)))
+        return (PythonFrame){0};
+    return (PythonFrame){g_steal_pointer(&where), space + 1};
+}
+
+void python_frame_clear(PythonFrame *frame)
+{
+    g_free(frame->where);
+}
+
+bool python_same_file(const char *where, const char *other)
+{
+    return strncmp(where, other, strcspn(where, ":") + 1) == 0;
+}
+
+/* Whether the name has one of those words, in any case and however they are parted. */
+static bool has_word(const char *name, const char *const *wanted)
+{
+    g_autoptr(GString) spaced = g_string_new(NULL);
+    for (const char *at = name; *at; at++) {
+        if (at != name && g_ascii_isupper(*at) && g_ascii_islower(at[-1]))
+            g_string_append_c(spaced, ' ');
+        g_string_append_c(spaced, g_ascii_isalpha(*at) ? g_ascii_tolower(*at) : ' ');
+    }
+    g_auto(GStrv) words = g_strsplit(spaced->str, " ", -1);
+    bool any = false;
+    for (char **word = words; *word; word++)
+        any |= g_strv_contains(wanted, *word);
+    return any;
+}
+
+bool python_name_suggests_input(const char *name)
+{
+    static const char *const input[] = {"batch", "batches", "data",   "dataloader", "dataset",
+                                        "input", "inputs",  "loader", "prefetch",   NULL};
+    /* These work on a batch that is there already. */
+    static const char *const compute[] = {"backward", "eval", "forward", "log",   "norm",
+                                          "parallel", "save", "step",    "train", NULL};
+    return g_str_equal(name, "__next__") || (has_word(name, input) && !has_word(name, compute));
+}
+
+bool python_name_suggests_evaluation(const char *name)
+{
+    static const char *const words[] = {"eval", "evaluate", "evaluation", "predict",    "test",
+                                        "val",  "valid",    "validate",   "validation", NULL};
+    return has_word(name, words);
+}
+
+bool python_name_suggests_training(const char *name)
+{
+    static const char *const words[] = {"grad",  "gradient", "gradients", "grads",   "optimizer",
+                                        "train", "training", "update",    "updates", NULL};
+    return has_word(name, words) && !python_name_suggests_evaluation(name);
+}
+
+static const NameRule rules[] = {
+    {"$gc collect", MEANING_GARBAGE_COLLECTION, MATCH_WHOLE},
+    {"$", MEANING_PYTHON_FRAME},
+    {0},
+};
+
+const Dialect python_dialect = {.rules = rules};

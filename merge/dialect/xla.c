@@ -29,6 +29,59 @@ bool xla_is_collective(const char *opcode)
     return false;
 }
 
+bool xla_tpu_op_is_collective(const char *category, const char *name)
+{
+    /* An asynchronous wrapper's category does not say what it wraps. */
+    if (g_str_has_prefix(category, "async-") || g_str_has_prefix(name, "async-collective"))
+        return xla_is_collective(name) || g_str_has_prefix(name, "async-collective");
+    /* Slices reach one another through their hosts. */
+    return xla_is_collective(category) || g_str_equal(category, "host recv-done") ||
+           g_str_equal(category, "recv-done");
+}
+
+char *xla_start_of_done(Arena *arena, const char *name)
+{
+    const char *done = g_strrstr(name, "-done");
+    return done ? arena_printf(arena, "%.*s-start%s", (int)(done - name), name,
+                               done + strlen("-done"))
+                : NULL;
+}
+
+bool xla_event_is_core_barrier(const char *name)
+{
+    return g_str_equal(name, "barrier-cores");
+}
+
+bool xla_event_marks_drop(const char *name)
+{
+    return g_str_equal(name, "Trace Buffers Dropped");
+}
+
+bool xla_notes_report_drop(char *const *notes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strcasestr(notes[i], "dropped"))
+            return true;
+    }
+    return false;
+}
+
+bool xla_call_runs_module(const char *call, const char *module)
+{
+    const char *function = strchr(call, '('), *suffix = strchr(module, '_');
+    if (!function || !suffix)
+        return false;
+    /* A module's name has underscores for the characters that it cannot hold, or lacks them. */
+    for (function++, suffix++;; function++, suffix++) {
+        while (*function && !g_ascii_isalnum(*function))
+            function++;
+        while (*suffix && !g_ascii_isalnum(*suffix))
+            suffix++;
+        if (*function != *suffix || !*function)
+            return *function == *suffix;
+    }
+}
+
 bool xla_is_command_buffer(const char *name)
 {
     return g_str_has_prefix(name, "command_buffer");
@@ -69,7 +122,11 @@ char *xla_type_from_name(Arena *arena, const char *name, size_t size)
 /* The runtimes name their own events after C++ functions. */
 static EventMeaning infer_meaning(const char *name, const OpName *op)
 {
-    return op->kind == OP_NONE && strstr(name, "::") ? MEANING_RUNTIME : MEANING_PLAIN;
+    if (op->kind != OP_NONE || !strstr(name, "::"))
+        return MEANING_PLAIN;
+    return g_str_has_suffix(name, "::Await") || strstr(name, "::BlockHostUntil")
+               ? MEANING_DEVICE_WAIT
+               : MEANING_RUNTIME;
 }
 
 /* NAME: with no type. JAX has taken those that end in a primitive, so the rest are TensorFlow's. */
@@ -84,3 +141,21 @@ static bool parse_op(Arena *arena, char *text, OpName *op)
 }
 
 const Dialect xla_dialect = {.rules = rules, .infer_meaning = infer_meaning, .parse_op = parse_op};
+
+char *xla_user_scope(Arena *arena, const char *scope)
+{
+    static const char *const added[] = {"body",      "checkpoint", "closed_call",
+                                        "cond",      "pjit",       "rematted_computation",
+                                        "shard_map", "while",      NULL};
+    g_auto(GStrv) parts = g_strsplit(scope, "/", -1);
+    g_autoptr(GString) kept = g_string_new(NULL);
+    for (char **part = parts; *part; part++) {
+        const char *opening = strrchr(*part, '(');
+        bool is_program = opening && opening - *part >= 3 && !strncmp(opening - 3, "jit", 3);
+        char *name = opening ? (char *)opening + 1 : *part;
+        name[strcspn(name, "):")] = '\0';
+        if (name[0] && !is_program && !g_strv_contains(added, name))
+            g_string_append_printf(kept, "%s%s", kept->len ? "/" : "", name);
+    }
+    return arena_strdup(arena, kept->str);
+}

@@ -16,6 +16,20 @@ typedef enum {
 /* Also takes a TPU's category or an instruction's default name, as both begin with the opcode. */
 bool xla_is_collective(const char *opcode);
 
+/* From a TPU op's hlo_category and its instruction's name. */
+bool xla_tpu_op_is_collective(const char *category, const char *name);
+/* For an asynchronous op's end, like all-gather-done.3, the name of its start. Else NULL. */
+char *xla_start_of_done(Arena *arena, const char *name);
+/* A TPU core waits in this event for the others to begin the same program. */
+bool xla_event_is_core_barrier(const char *name);
+
+/* A recorder whose buffer is full says so in an event, or in a warning or error. */
+bool xla_event_marks_drop(const char *name);
+bool xla_notes_report_drop(char *const *notes, size_t count);
+
+/* Whether a call like PjitFunction(step) launches a module like jit_step. */
+bool xla_call_runs_module(const char *call, const char *module);
+
 /* Whether the instruction stands for many others, which a GPU launches as one graph. */
 bool xla_is_command_buffer(const char *name);
 
@@ -28,3 +42,7 @@ bool xla_text_awaits_host_transfer(const char *text);
 
 /* XLA may record an op's name without its type. model/dense/MatMul_1 is then a MatMul. */
 char *xla_type_from_name(Arena *arena, const char *name, size_t size);
+
+/* An op's scope without what the framework added: "jit(step)/transpose(jvp(mlp))/dot_general" gives
+ * "mlp/dot_general". */
+char *xla_user_scope(Arena *arena, const char *scope);

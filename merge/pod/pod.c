@@ -27,7 +27,7 @@ static Podprof__Summary *read_stored(Arena *arena, const char *path, GError **er
     return summary;
 }
 
-/* A stored summary that is stale or damaged is no loss while the trace is here. */
+/* A stored summary that is stale, damaged or of format 1 is no loss while the trace is here. */
 static Podprof__Summary *obtain_summary(const Task *task, GError **error)
 {
     Arena *arena = task->arena;
@@ -40,7 +40,7 @@ static Podprof__Summary *obtain_summary(const Task *task, GError **error)
     Podprof__Summary *summary =
         input->summary_path ? read_stored(arena, input->summary_path, NULL) : NULL;
     uint64_t checksum = summary || input->record ? file_checksum(trace) : 0;
-    if (summary && summary->trace_checksum == checksum)
+    if (summary && summary->trace_checksum == checksum && summary->profile->ledger)
         return summary;
     summary = summarize(arena, trace, task->cache, task->threads, error);
     if (summary)

@@ -143,10 +143,3 @@ Xprof__TfFunctionDb *pod_tf_functions(const Pod *pod, Arena *arena);
 const char *pairing_name(Pairing pairing);
 /* Into Pod.steps, or INDEX_NONE. */
 uint32_t pod_step_of_launch(const Pod *pod, Participant who);
-
-/* Copies to the device, waits for tf.data, and a TPU's infeed. */
-static inline int64_t step_input_ps(const Podprof__CoreStep *step)
-{
-    return step->time_ps[TIME_HOST_WAIT_INPUT] + step->time_ps[TIME_HOST_TO_DEVICE] +
-           step->time_ps[TIME_DEVICE_WAIT_HOST];
-}

@@ -64,7 +64,7 @@ static uint32_t find_launch(Totals *totals, const CollectiveCall *call)
     return *current;
 }
 
-static void add_call(Totals *totals, const CollectiveCall *call, int64_t wait_ps)
+static void add_call(Totals *totals, CollectiveCall *call, int64_t wait_ps)
 {
     Arena *arena = totals->found->summarizer->arena;
     uint32_t position = find_launch(totals, call);
@@ -77,6 +77,8 @@ static void add_call(Totals *totals, const CollectiveCall *call, int64_t wait_ps
         MESSAGE_APPEND(arena, launch, first_start_ps, call->span.start_ps);
         MESSAGE_APPEND(arena, launch, last_end_ps, call->span.end_ps);
     }
+    call->launch = position;
+    call->program = call->single ? "" : launch->module;
     launch->counts[op]++;
     launch->total_ps[op] += call->span.end_ps - call->span.start_ps;
     launch->last_end_ps[op] = MAX(launch->last_end_ps[op], call->span.end_ps);
@@ -91,8 +93,21 @@ static int compare_launches(const void *left, const void *right)
     return COMPARE(a->end_ps, b->end_ps) ?: COMPARE(a->id, b->id) ?: strcmp(a->module, b->module);
 }
 
-static void total_calls(Collectives *found, Podprof__Core *core)
+static void sort_launches(Podprof__Core *core, CollectiveCalls *calls)
 {
+    g_autofree Podprof__Launch **unsorted =
+        g_memdup2(core->launches, core->n_launches * sizeof *core->launches);
+    SORT(core->launches, core->n_launches, compare_launches);
+    g_auto(Index) positions = {0};
+    for (size_t i = 0; i < core->n_launches; i++)
+        index_add(&positions, (uintptr_t)core->launches[i], 0, i);
+    VEC_EACH(call, calls)
+        call->launch = index_find(&positions, (uintptr_t)unsorted[call->launch], 0);
+}
+
+static void total_calls(Collectives *found, CoreSource *source)
+{
+    Podprof__Core *core = source->out;
     VEC_SORT(&found->calls, compare_spans);
     VEC_SORT(&found->busy, compare_spans);
     const Span *busy = found->busy.at;
@@ -100,8 +115,10 @@ static void total_calls(Collectives *found, Podprof__Core *core)
     Totals totals = {found, core};
     VEC_EACH(call, &found->calls)
         add_call(&totals, call, exposed_ps(&exposure, call->span));
-    SORT(core->launches, core->n_launches, compare_launches);
-    found->calls.count = found->busy.count = 0;
+    sort_launches(core, &found->calls);
+    source->calls = found->calls;
+    found->calls = (CollectiveCalls){0};
+    found->busy.count = 0;
     index_clear(&totals.slots);
     index_clear(&totals.ops);
     VEC_FREE(&totals.current);
@@ -112,7 +129,7 @@ void summarize_collectives(Summarizer *summarizer)
     Collectives found = {summarizer};
     VEC_EACH(core, &summarizer->cores) {
         summarizer->device->find_collectives(&found, core);
-        total_calls(&found, core->out);
+        total_calls(&found, core);
     }
     /* Only the ids that a host gives are the same on every host. */
     summarizer->profile->global_launch_ids = summarizer->device->runs_on_host && !found.ids_repeat;
@@ -120,6 +137,5 @@ void summarize_collectives(Summarizer *summarizer)
         MESSAGE_APPEND(summarizer->arena, summarizer->profile, collective_names, *name);
     names_clear(&found.names);
     names_clear(&found.modules);
-    VEC_FREE(&found.calls);
     VEC_FREE(&found.busy);
 }

@@ -4,19 +4,10 @@
 #include "merge/summary/summarizer.h"
 
 typedef struct {
-    Span span;
-    uint32_t name, module; /* from collectives_name() and collectives_module() */
-    uint32_t step;         /* INDEX_NONE if it is not known */
-    int64_t id;            /* of the launch */
-    bool has_id;           /* GPUs give none */
-    bool single; /* whether the id names this one call, as TensorFlow's instance key does */
-} CollectiveCall;
-
-typedef struct {
     Summarizer *summarizer;
     Names names, modules;
-    VEC(CollectiveCall) calls; /* in any order */
-    VEC(Span) busy;            /* compute on the same core, which a collective may overlap */
+    CollectiveCalls calls; /* in any order */
+    VEC(Span) busy;        /* compute on the same core, which a collective may overlap */
     bool ids_repeat;
 } Collectives;
 

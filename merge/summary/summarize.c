@@ -96,6 +96,12 @@ static void summarize_device_ops(Summarizer *summarizer)
         summarizer->device->count_ops(summarizer, &rows);
 }
 
+static void summarize_collectives_and_ledger(Summarizer *summarizer)
+{
+    summarize_collectives(summarizer);
+    summarize_ledger(summarizer);
+}
+
 typedef struct {
     void (*run)(Summarizer *summarizer);
     Summarizer own;
@@ -138,7 +144,7 @@ static void analyse(Summarizer *summarizer)
     /* Of these, the first three need the steps, and tf.data adds to the host's ops. */
     Analysis second[] = {{summarize_activities},
                          {summarize_device_ops},
-                         {summarize_collectives},
+                         {summarize_collectives_and_ledger},
                          {summarize_tf_data},
                          {summarize_functions}};
     run_side_by_side(summarizer, second, G_N_ELEMENTS(second));
@@ -149,6 +155,7 @@ static void summarizer_clear(Summarizer *summarizer)
 {
     VEC_EACH(core, &summarizer->cores) {
         VEC_FREE(&core->tpu_ops);
+        VEC_FREE(&core->calls);
         gpu_uses_clear(&core->gpu_uses);
     }
     VEC_FREE(&summarizer->cores);

@@ -12,6 +12,25 @@
 
 typedef struct DeviceKind DeviceKind;
 
+/* One core's part in one collective. */
+typedef struct {
+    Span span;
+    uint32_t name, module; /* from collectives_name() and collectives_module() */
+    uint32_t step;         /* INDEX_NONE if it is not known */
+    int64_t id;            /* of the launch */
+    bool has_id;           /* GPUs give none */
+    bool single; /* whether the id names this one call, as TensorFlow's instance key does */
+    /* The rest is for the ledger. */
+    uint32_t device;         /* which of a CPU's XLA devices made it */
+    uint64_t run;            /* as in CorePiece */
+    int64_t ready_before_ps; /* for the end of an asynchronous op, the time since its start */
+    /* These two are filled in once the calls are totalled. */
+    uint32_t launch;     /* into Core.launches */
+    const char *program; /* empty if it is not known */
+} CollectiveCall;
+
+typedef VEC(CollectiveCall) CollectiveCalls;
+
 /* Where one core's events are, and its part of the summary. The CPU's plane is the host's. */
 typedef struct {
     const Plane *plane;
@@ -19,6 +38,7 @@ typedef struct {
     /* Each is empty on any other kind of device. */
     TpuOps tpu_ops;
     GpuUses gpu_uses;
+    CollectiveCalls calls; /* filled in by summarize_collectives() */
 } CoreSource;
 
 typedef struct {
@@ -47,6 +67,7 @@ typedef struct {
  * arena, so each writes only its own part of the summary. */
 void summarize_steps(Summarizer *summarizer);
 void summarize_collectives(Summarizer *summarizer);
+void summarize_ledger(Summarizer *summarizer);
 void summarize_activities(Summarizer *summarizer);
 void summarize_host_ops(Summarizer *summarizer);
 void summarize_functions(Summarizer *summarizer);

@@ -6,8 +6,9 @@
 #include "merge/summary/program_cache.h"
 #include "proto/podprof/summary.pb-c.h"
 
-/* Raise it whenever the same trace would give a summary with another meaning. */
-enum { SUMMARY_FORMAT = 1 };
+/* Raise it whenever the same trace would give a summary with another meaning. Readers take
+ * every earlier format too. */
+enum { SUMMARY_FORMAT = 2 };
 
 /* The errors here give the cause but not the file's name. */
 

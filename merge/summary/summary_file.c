@@ -1,6 +1,7 @@
 /* A summary file is a magic word, a format byte, and a zstd frame that holds the message. */
 #include <zstd.h>
 
+#include "merge/summary/ledger/check.h"
 #include "merge/summary/summary.h"
 #include "merge/summary/time_kind.h"
 #include "proto/message.h"
@@ -99,7 +100,7 @@ static bool profile_is_whole(const Podprof__Profile *profile)
         if (!profile->tf_data->iterator_metadata[i]->value)
             return false;
     }
-    return true;
+    return !profile->ledger || ledger_is_whole(profile);
 }
 
 static bool summary_is_whole(const Podprof__Summary *summary)
@@ -152,9 +153,9 @@ Podprof__Summary *summary_decode(Arena *arena, GBytes *encoded, GError **error)
     Podprof__Summary *summary = NULL;
     if (size < HEADER_BYTES || memcmp(file, MAGIC, MAGIC_BYTES) != 0)
         fail(error, "it is not a podprof summary" REMAKE);
-    else if (file[MAGIC_BYTES] != SUMMARY_FORMAT)
-        fail(error, "it has format %d, and this podprof reads format %d" REMAKE, file[MAGIC_BYTES],
-             SUMMARY_FORMAT);
+    else if (!file[MAGIC_BYTES] || file[MAGIC_BYTES] > SUMMARY_FORMAT)
+        fail(error, "it has format %d, and this podprof reads formats up to %d" REMAKE,
+             file[MAGIC_BYTES], SUMMARY_FORMAT);
     else if (!(summary = unpack_frame(arena, file + HEADER_BYTES, size - HEADER_BYTES)))
         fail(error, "it is truncated, damaged or larger than 1 GiB unpacked" REMAKE);
     return summary;

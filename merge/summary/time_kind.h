@@ -1,6 +1,8 @@
 /* What a moment of a step was spent on. Where several apply at once, the later one here wins. */
 #pragma once
 
+#include <stdint.h>
+
 typedef enum {
     TIME_UNKNOWN,
     TIME_HOST_COMPUTE,
@@ -17,3 +19,10 @@ typedef enum {
     TIME_DEVICE_WAIT_HOST, /* a TPU's infeed */
     TIME_KIND_COUNT,
 } TimeKind;
+
+/* Copies to the device, waits for input, and a TPU's infeed, from times by TimeKind. */
+static inline int64_t time_input_ps(const int64_t *time_ps)
+{
+    return time_ps[TIME_HOST_WAIT_INPUT] + time_ps[TIME_HOST_TO_DEVICE] +
+           time_ps[TIME_DEVICE_WAIT_HOST];
+}

@@ -166,6 +166,8 @@ Grouping *trace_group(Trace *trace)
     group_on_host(grouping);
     group_tpu_steps(grouping);
     stretch_async_ops(grouping);
+    find_cpu_runs(grouping);
+    follow_async_steps(grouping);
     VEC_FREE(&grouping->links);
     g_clear_pointer(&grouping->first_link, g_free);
     VEC_FREE(&grouping->pending);
@@ -176,5 +178,6 @@ void grouping_free(Grouping *grouping)
 {
     VEC_FREE(&grouping->groups);
     VEC_FREE(&grouping->compiles);
+    VEC_FREE(&grouping->runs);
     g_free(grouping);
 }

@@ -21,6 +21,13 @@ typedef struct {
     const Event *event; /* the one that it began with, which has its group */
 } Compile;
 
+/* One run of an XLA program on a CPU, from its first op to its last. */
+typedef struct {
+    Span span;
+    const char *program; /* equal names are one pointer */
+    uint32_t device;
+} ProgramRun;
+
 /* A candidate step. */
 typedef struct {
     char *name;
@@ -46,6 +53,9 @@ typedef struct {
     uint32_t *first_link;
     VEC(Group) groups;     /* Event.group indexes these */
     VEC(Compile) compiles; /* by line and then by time; those of a line do not overlap */
+    VEC(ProgramRun) runs;  /* by start; none where the trace has a device */
+    /* Whether the steps are those of the runs, since the host's ran ahead of them. */
+    bool steps_follow_runs;
     /* What repeats, if the steps had to be inferred; else NULL. */
     char *inferred_from;
     /* The most often that any one program was launched. */

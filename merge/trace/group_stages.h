@@ -32,6 +32,9 @@ void group_tpu_steps(Grouping *grouping);
 /* Needs the nesting and the links, and leaves both as they were recorded. */
 void stretch_async_ops(Grouping *grouping);
 
+void find_cpu_runs(Grouping *grouping);
+void follow_async_steps(Grouping *grouping);
+
 /* GROUP_NONE once there are too many. */
 uint32_t group_add(Grouping *grouping, Group group);
 /* Gives `group` to the root, and to all that it leads to and that has none yet. */

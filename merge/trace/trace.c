@@ -127,6 +127,16 @@ static bool read_outline(Trace *trace, uint64_t *event_count)
     return (named && wire_done(&wire)) || trace->planes.count > TRACE_MAX_PLANES;
 }
 
+static int64_t requested_window_ps(Wire options)
+{
+    enum { DURATION_MS = WIRE_TAG(9, VARINT), MAX_MS = INT32_MAX };
+    for (WireField field; wire_next(&options, &field);) {
+        if (field.tag == DURATION_MS)
+            return (int64_t)MIN(field.value, MAX_MS) * 1000000000;
+    }
+    return 0;
+}
+
 static void set_time_base(Trace *trace)
 {
     int64_t earliest_unix_ns = INT64_MAX;
@@ -136,6 +146,8 @@ static void set_time_base(Trace *trace)
             int64_t stop_ns = stat_find(plane_stats(plane), "profile_stop_time").bits;
             if (trace->origin_ns && stop_ns > trace->origin_ns)
                 trace->window_ps = (stop_ns - trace->origin_ns) * 1000;
+            trace->requested_ps =
+                requested_window_ps(stat_find(plane_stats(plane), "profile_options").text);
         }
         VEC_EACH(line, &plane->lines) {
             if (line->timestamp_ps >= UNIX_TIME_FROM_NS)

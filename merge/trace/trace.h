@@ -126,9 +126,10 @@ typedef struct {
     unsigned threads; /* how many may work on it at once */
     char *hostname;   /* empty if the file names none */
     Strings errors, warnings;
-    int64_t origin_ns; /* Unix time on the host's clock; 0 if the file does not say */
-    int64_t window_ps; /* how long recording lasted */
-    bool grouped;      /* whether the recorder wrote group_id stats */
+    int64_t origin_ns;    /* Unix time on the host's clock; 0 if the file does not say */
+    int64_t window_ps;    /* how long recording lasted */
+    int64_t requested_ps; /* how long it was asked to last; 0 if the file does not say */
+    bool grouped;         /* whether the recorder wrote group_id stats */
 } Trace;
 
 /* Reads a file of any importer's format, and takes a reference to `contents`. The error gives

@@ -1,288 +1,195 @@
 #include "merge/verdict/cause.h"
 
 #include "common/statistics.h"
+#include "merge/dialect/xla.h"
 
 /* A cause must explain this much of the lateness. */
 #define EXPLAINED_SHARE 0.30
 /* An op is named before an annotation that is not much larger, which most likely waits for it. */
 #define SPECIFIC_SHARE 0.60
-#define PS_PER_US 1e6
+#define NS_PER_US 1e3
+#define ACTIVITY(kind) PODPROF__ACTIVITIES__KIND__##kind
 
-/* A median over this many peers is as good as one over thousands. */
-enum { MAX_PEERS = 31 };
-
-typedef struct {
-    char *name;
-    Podprof__Activities__Kind kind;
-    double extra;
-} Candidate;
-
-typedef struct {
-    const Pod *pod;
-    VEC(uint32_t) peers; /* cores */
-    VEC(Candidate) candidates;
-    Names names;
-    Arena *arena;
-} Inquiry;
-
-static const PodTrace *trace_of(const Pod *pod, uint32_t core)
+Cause cause_of_label(const Podprof__Label *label)
 {
-    return &pod->traces.at[pod->cores.at[core].trace];
+    static const Cause unnamed[] = {
+        [LABEL(UNKNOWN)] = {CAUSE(UNTRACED), "untraced host code"},
+        [LABEL(IDLE)] = {CAUSE(UNTRACED), "launching work"},
+        [LABEL(WORK)] = {CAUSE(PROGRAM), "a program without a name"},
+        [LABEL(GAPS)] = {CAUSE(KERNEL), "the gaps between kernels"},
+        [LABEL(MEETING)] = {CAUSE(COLLECTIVE), "collectives"},
+        [LABEL(INPUT)] = {CAUSE(INPUT), "input"},
+        [LABEL(COPY)] = {CAUSE(COPY), "copies to the device"},
+        [LABEL(WAIT)] = {CAUSE(COPY), "reading results from the device"},
+        [LABEL(DISPATCH)] = {CAUSE(PYTHON), "launching work"},
+        [LABEL(RUNTIME)] = {CAUSE(PYTHON), "the framework's own code"},
+        [LABEL(COMPILE)] = {CAUSE(COMPILE), "a program"},
+        [LABEL(GC)] = {CAUSE(GC), "garbage collection"},
+        [LABEL(ANNOTATION)] = {CAUSE(ANNOTATION), "an annotation without a name"},
+        [LABEL(PYTHON)] = {CAUSE(PYTHON), "Python code"},
+        [LABEL(UNTRACED)] = {CAUSE(UNTRACED), "untraced host code"},
+    };
+    Cause cause = unnamed[label->kind];
+    cause.where = label->where;
+    if (label->name[0] && label->kind != LABEL(GC))
+        cause.name = label->name;
+    return cause;
 }
 
-/* A moving straggler may have visited every core, but each only now and then. */
-static void choose_peers(Inquiry *inquiry, const Straggler *straggler)
+static const PodTrace *trace_of(const Graph *graph, const Lane *lane)
 {
-    const Pod *pod = inquiry->pod;
-    bool moving = straggler->pattern == PODPROF__FINDING__PATTERN__MOVING;
-    VEC(uint32_t) all = {0};
-    VEC_EACH(core, &pod->cores) {
-        if ((moving || !straggler->cores[core - pod->cores.at]) && core->data->n_steps &&
-            !core->data->is_sparse_core)
-            VEC_PUSH(&all, core - pod->cores.at);
-    }
-    size_t wanted = MIN(all.count, MAX_PEERS);
-    for (size_t i = 0; i < wanted; i++)
-        VEC_PUSH(&inquiry->peers, all.at[i * all.count / wanted]);
-    VEC_FREE(&all);
+    return &graph->pod->traces.at[lane->trace];
 }
 
-static const Podprof__Activities *activities_of(const Pod *pod, uint32_t core, bool on_host)
+/* An activity's time in each of a trace's steps, in the caller's array. */
+static double *list_times(const Podprof__Activities *activities, const char *name, size_t steps)
 {
-    return on_host ? trace_of(pod, core)->profile->host_activities
-                   : pod->cores.at[core].data->activities;
-}
-
-/* Per step, over the trace's steps from `first` up to `end`. */
-static double mean_time(const Podprof__Activities *activities, const char *name, size_t first,
-                        size_t end)
-{
-    double total_us = 0;
+    double *times_ns = g_new0(double, steps + 1);
     for (size_t column = 0; column < activities->n_names; column++) {
         if (!g_str_equal(activities->names[column], name))
             continue;
-        for (size_t step = first; step < end; step++)
-            total_us += activities->self_us[step * activities->n_names + column];
+        for (size_t step = 0; step < steps; step++)
+            times_ns[step] += activities->self_us[step * activities->n_names + column] * NS_PER_US;
     }
-    return end > first ? total_us * PS_PER_US / (end - first) : 0;
+    return times_ns;
 }
 
-/* With a moving straggler every peer has its turn, so its usual step is the better yardstick. */
-static double usual_time(const Podprof__Activities *activities, const char *name, size_t steps)
+static double mean(const double *values, size_t count)
 {
-    g_autofree double *times = g_new(double, steps + 1);
-    for (size_t step = 0; step < steps; step++)
-        times[step] = mean_time(activities, name, step, step + 1);
-    SORT(times, steps, compare_doubles);
-    return steps ? times[steps / 4] : 0;
+    double total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += values[i] / count;
+    return total;
 }
 
-static double peer_time(const Inquiry *inquiry, const char *name, bool on_host, bool moving)
+static const Podprof__Activities *activities_of(const Graph *graph, const Lane *lane, bool on_host)
 {
-    double times[MAX_PEERS];
-    size_t count = 0;
-    VEC_EACH(peer, &inquiry->peers) {
-        const Podprof__Activities *activities = activities_of(inquiry->pod, *peer, on_host);
-        size_t steps = trace_of(inquiry->pod, *peer)->profile->n_steps;
-        times[count++] =
-            moving ? usual_time(activities, name, steps) : mean_time(activities, name, 0, steps);
+    return on_host ? trace_of(graph, lane)->profile->host_activities
+                   : graph->pod->cores.at[lane->core].data->activities;
+}
+
+/* A steady suspect is set against a fast peer, and any other against its own usual step. */
+static double extra_time_ns(const Graph *graph, const Suspect *suspect, const char *name,
+                            bool on_host)
+{
+    size_t steps = trace_of(graph, suspect->lane)->profile->n_steps, late = 0;
+    g_autofree double *own_ns =
+        list_times(activities_of(graph, suspect->lane, on_host), name, steps);
+    if (suspect->slowness == SLOW_STEADILY) {
+        size_t peer_steps = trace_of(graph, suspect->model)->profile->n_steps;
+        g_autofree double *peer_ns =
+            list_times(activities_of(graph, suspect->model, on_host), name, peer_steps);
+        return mean(own_ns, steps) - mean(peer_ns, peer_steps);
     }
-    return median_in_place(times, count);
+    for (uint32_t round = 0; round < graph->rounds; round++)
+        late += suspect->is_late[round];
+    late = CLAMP(late, MIN(1, steps), steps);
+    SORT(own_ns, steps, compare_doubles);
+    return mean(own_ns + steps - late, late) - own_ns[steps / 4];
 }
 
-/* Adds `weight` times the core's own time in those steps to each of its activities. */
-static void add_own_time(Inquiry *inquiry, uint32_t core, bool on_host, size_t first, size_t end,
-                         double weight, bool moving)
+typedef struct {
+    Cause cause;
+    double rank;
+} Candidate;
+
+static void weigh_activities(const Graph *graph, const Suspect *suspect, bool on_host, Arena *arena,
+                             Candidate *best)
 {
-    const Podprof__Activities *activities = activities_of(inquiry->pod, core, on_host);
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t column = 0; column < activities->n_names; column++) {
-        char *name = activities->names[column];
-        if (!g_hash_table_add(seen, name))
+    static const Podprof__Finding__CauseKind kinds[] = {
+        [ACTIVITY(ANNOTATION)] = CAUSE(ANNOTATION),
+        [ACTIVITY(INPUT)] = CAUSE(INPUT),
+        [ACTIVITY(OP)] = CAUSE(OP),
+        [ACTIVITY(KERNEL)] = CAUSE(KERNEL),
+        [ACTIVITY(COPY)] = CAUSE(COPY),
+    };
+    const Podprof__Activities *activities = activities_of(graph, suspect->lane, on_host);
+    for (size_t i = 0; i < activities->n_names; i++) {
+        double extra_ns = extra_time_ns(graph, suspect, activities->names[i], on_host);
+        double rank =
+            extra_ns * (activities->kinds[i] == ACTIVITY(ANNOTATION) ? SPECIFIC_SHARE : 1);
+        if (rank <= best->rank)
             continue;
-        g_autofree char *key = g_strconcat(on_host ? "host " : "device ", name, NULL);
-        uint32_t position = names_intern(&inquiry->names, inquiry->arena, key, strlen(key));
-        if (position == inquiry->candidates.count)
-            VEC_PUSH(&inquiry->candidates, (Candidate){name, activities->kinds[column],
-                                                       -peer_time(inquiry, name, on_host, moving)});
-        inquiry->candidates.at[position].extra += weight * mean_time(activities, name, first, end);
+        char *scope = activities->n_scopes ? xla_user_scope(arena, activities->scopes[i]) : "";
+        *best = (Candidate){{kinds[activities->kinds[i]], scope[0] ? scope : activities->names[i],
+                             activities->n_wheres ? activities->wheres[i] : "", extra_ns},
+                            rank};
     }
 }
 
-static size_t own_step(const PodTrace *trace, uint32_t pod_step)
+static Cause cause_of_work(const Graph *graph, const Suspect *suspect, Arena *arena)
 {
-    size_t step = 0;
-    while (step < trace->profile->n_steps && trace->pod_steps[step] != pod_step)
-        step++;
-    return step;
+    Candidate best = {0};
+    if (graph->pod->hardware <= XPROF__HARDWARE_TYPE__CPU_ONLY || graph->is_coarse)
+        weigh_activities(graph, suspect, true, arena, &best);
+    weigh_activities(graph, suspect, false, arena, &best);
+    if (best.cause.extra_ns > EXPLAINED_SHARE * suspect->extra_ns)
+        return best.cause;
+    if (graph->is_coarse)
+        return (Cause){CAUSE(UNTRACED), "untraced host code", ""};
+    /* A throttled device is a little slower in every kernel. */
+    return (Cause){CAUSE(KERNEL), "all its compute alike", "", suspect->extra_ns};
 }
 
-static void weigh_activities(Inquiry *inquiry, const Rounds *rounds, const Straggler *straggler)
+static double stage_time_ps(const PodTrace *trace, const char *long_name)
 {
-    bool moving = straggler->pattern == PODPROF__FINDING__PATTERN__MOVING;
-    size_t occasions = moving && rounds->are_steps ? straggler->occasion_count : 1;
-    for (size_t i = 0; i < occasions; i++) {
-        Occasion occasion = straggler->occasions[i];
-        const PodTrace *trace = trace_of(inquiry->pod, occasion.core);
-        size_t first = 0, end = trace->profile->n_steps;
-        if (moving && rounds->are_steps) {
-            first = own_step(trace, occasion.round);
-            /* An inferred step begins at its launch, after the work that made it late. */
-            first -=
-                first && trace->profile->step_source == PODPROF__PROFILE__STEP_SOURCE__INFERRED;
-            end = MIN(first + 1, end);
-        }
-        add_own_time(inquiry, occasion.core, true, first, end, 1.0 / occasions, moving);
-        add_own_time(inquiry, occasion.core, false, first, end, 1.0 / occasions, moving);
-    }
-}
-
-static double stage_time(const PodTrace *trace, const char *long_name)
-{
-    for (size_t i = 0; i < trace->profile->n_stages; i++) {
+    for (size_t i = 0; trace && i < trace->profile->n_stages; i++) {
         if (g_str_equal(trace->profile->stages[i]->long_name, long_name))
             return trace->profile->stages[i]->blocking_ps;
     }
     return 0;
 }
 
-char *cause_slowest_stage(const Pod *pod, const PodTrace *trace, const bool *excused)
+char *cause_slowest_stage(const PodTrace *trace, const PodTrace *peer)
 {
-    g_autofree double *times = g_new(double, pod->traces.count);
     char *slowest = NULL;
-    double most = 0;
+    double most_ps = 0;
     for (size_t i = 0; i < trace->profile->n_stages; i++) {
         const Podprof__Stage *stage = trace->profile->stages[i];
-        size_t count = 0;
-        VEC_EACH(peer, &pod->traces) {
-            if (excused && peer != trace && peer->first_core < peer->end_core &&
-                !excused[peer->first_core])
-                times[count++] = stage_time(peer, stage->long_name);
-        }
-        double extra = stage->blocking_ps - median_in_place(times, count);
-        if (extra > most) {
-            most = extra;
+        double extra_ps = stage->blocking_ps - stage_time_ps(peer, stage->long_name);
+        if (extra_ps > most_ps) {
+            most_ps = extra_ps;
             slowest = stage->name;
         }
     }
     return slowest;
 }
 
-/* The share of the window in which the host's job was ready to run and was not let. */
-static double denied_share(const PodTrace *trace)
+/* Shares of the window in which the host's job was ready to run and was not let. */
+typedef struct {
+    double cpu, memory;
+} Denial;
+
+static Denial denial_of(const PodTrace *trace)
 {
     const Podprof__HostLoad *load = trace->input->record ? trace->input->record->load : NULL;
-    return load ? MAX(MAX(load->longest_thread_wait, load->cpu_throttled), 0) : 0;
+    return load ? (Denial){MAX(MAX(load->longest_thread_wait, load->cpu_throttled), 0),
+                           MAX(load->memory_pressure, 0)}
+                : (Denial){0};
 }
 
-static double stalled_share(const PodTrace *trace)
+static Cause find_starvation(const Graph *graph, const Suspect *suspect)
 {
-    const Podprof__HostLoad *load = trace->input->record ? trace->input->record->load : NULL;
-    return load ? MAX(load->memory_pressure, 0) : 0;
+    Denial own = denial_of(trace_of(graph, suspect->lane)),
+           peer = denial_of(trace_of(graph, suspect->model));
+    double cpu = own.cpu - peer.cpu, memory = own.memory - peer.memory;
+    return (Cause){CAUSE(STARVED), cpu >= memory ? "starved of CPU" : "starved of memory", "",
+                   MAX(cpu, memory) * graph->step_ns};
 }
 
-static double extra_share(const Inquiry *inquiry, const PodTrace *trace,
-                          double share(const PodTrace *))
+Cause cause_of_suspect(const Graph *graph, const Suspect *suspect, Arena *arena)
 {
-    double shares[MAX_PEERS];
-    size_t count = 0;
-    VEC_EACH(peer, &inquiry->peers)
-        shares[count++] = share(trace_of(inquiry->pod, *peer));
-    return share(trace) - median_in_place(shares, count);
-}
-
-/* A starved host is slow at whatever it happens to do, so that comes before any activity. */
-static bool find_starvation(const Inquiry *inquiry, const Rounds *rounds,
-                            const Straggler *straggler, Cause *cause)
-{
-    const PodTrace *trace = trace_of(inquiry->pod, straggler->occasions[0].core);
-    double for_cpu = extra_share(inquiry, trace, denied_share) * rounds->period;
-    double for_memory = extra_share(inquiry, trace, stalled_share) * rounds->period;
-    if (MAX(for_cpu, for_memory) < straggler->lateness / 2)
-        return false;
-    cause->kind = PODPROF__FINDING__CAUSE_KIND__STARVED;
-    cause->name = for_cpu >= for_memory ? "starved of CPU" : "starved of memory";
-    cause->extra = MAX(for_cpu, for_memory);
-    return true;
-}
-
-static double rank(const Candidate *candidate)
-{
-    return candidate->extra *
-           (candidate->kind == PODPROF__ACTIVITIES__KIND__ANNOTATION ? SPECIFIC_SHARE : 1);
-}
-
-static Podprof__Finding__CauseKind cause_kind(Podprof__Activities__Kind kind)
-{
-    static const Podprof__Finding__CauseKind kinds[] = {
-        [PODPROF__ACTIVITIES__KIND__ANNOTATION] = PODPROF__FINDING__CAUSE_KIND__ANNOTATION,
-        [PODPROF__ACTIVITIES__KIND__INPUT] = PODPROF__FINDING__CAUSE_KIND__INPUT,
-        [PODPROF__ACTIVITIES__KIND__OP] = PODPROF__FINDING__CAUSE_KIND__OP,
-        [PODPROF__ACTIVITIES__KIND__KERNEL] = PODPROF__FINDING__CAUSE_KIND__KERNEL,
-        [PODPROF__ACTIVITIES__KIND__COPY] = PODPROF__FINDING__CAUSE_KIND__COPY,
-    };
-    return kinds[kind];
-}
-
-static double compute_time(const Podprof__Core *core)
-{
-    double total = 0;
-    for (size_t i = 0; i < core->n_steps; i++)
-        total +=
-            core->steps[i]->time_ps[TIME_COMPUTE_16] + core->steps[i]->time_ps[TIME_COMPUTE_32];
-    return total / MAX(core->n_steps, 1);
-}
-
-static double extra_compute(const Inquiry *inquiry, uint32_t core)
-{
-    double times[MAX_PEERS];
-    size_t count = 0;
-    VEC_EACH(peer, &inquiry->peers)
-        times[count++] = compute_time(inquiry->pod->cores.at[*peer].data);
-    return compute_time(inquiry->pod->cores.at[core].data) - median_in_place(times, count);
-}
-
-static Cause choose(const Inquiry *inquiry, const Straggler *straggler)
-{
-    const Candidate *best = NULL;
-    uint32_t core = straggler->occasions[0].core;
-    double all_extra = 0, compute = extra_compute(inquiry, core);
-    VEC_EACH(candidate, &inquiry->candidates) {
-        all_extra += MAX(candidate->extra, 0);
-        if (!best || rank(candidate) > rank(best))
-            best = candidate;
-    }
-    all_extra = MAX(all_extra, compute);
-    if (best && best->extra >= EXPLAINED_SHARE * straggler->lateness)
-        return (Cause){cause_kind(best->kind), best->name, best->extra, all_extra};
-    /* A throttled device is a little slower in every kernel. */
-    if (compute >= EXPLAINED_SHARE * straggler->lateness)
-        return (Cause){PODPROF__FINDING__CAUSE_KIND__KERNEL, "all its compute alike", compute,
-                       all_extra};
-    return (Cause){PODPROF__FINDING__CAUSE_KIND__UNTRACED, "untraced host code"};
-}
-
-Cause cause_find(const Rounds *rounds, const Straggler *straggler, Arena *arena)
-{
-    Inquiry inquiry = {.pod = rounds->pod, .arena = arena};
-    bool moving = straggler->pattern == PODPROF__FINDING__PATTERN__MOVING;
-    choose_peers(&inquiry, straggler);
-    Cause cause = {0};
-    if (moving || !find_starvation(&inquiry, rounds, straggler, &cause)) {
-        weigh_activities(&inquiry, rounds, straggler);
-        cause = choose(&inquiry, straggler);
-    }
+    /* A starved host is slow at whatever it happens to do, so that comes first. */
+    Cause cause = find_starvation(graph, suspect);
+    if (cause.extra_ns >= suspect->extra_ns / 2 && cause.extra_ns > 0)
+        return cause;
+    const Podprof__Label *label = graph->labels.at[suspect->excess.label].label;
+    cause = cause_of_label(label);
+    cause.extra_ns = MIN(suspect->excess.extra_ns, suspect->extra_ns);
+    if (label->kind == LABEL(WORK) && !(suspect->excess.is_new && label->name[0]))
+        cause = cause_of_work(graph, suspect, arena);
+    const PodTrace *own = trace_of(graph, suspect->lane), *peer = trace_of(graph, suspect->model);
     char *stage =
-        cause.kind == PODPROF__FINDING__CAUSE_KIND__INPUT
-            ? cause_slowest_stage(rounds->pod, trace_of(rounds->pod, straggler->occasions[0].core),
-                                  moving ? NULL : straggler->cores)
-            : NULL;
-    if (stage) {
-        cause.kind = PODPROF__FINDING__CAUSE_KIND__TF_DATA_STAGE;
-        cause.name = stage;
-    }
-    VEC_FREE(&inquiry.peers);
-    VEC_FREE(&inquiry.candidates);
-    names_clear(&inquiry.names);
-    return cause;
+        cause.kind == CAUSE(INPUT) ? cause_slowest_stage(own, peer == own ? NULL : peer) : NULL;
+    return stage ? (Cause){CAUSE(TF_DATA_STAGE), stage, cause.where, cause.extra_ns} : cause;
 }

@@ -1,18 +1,19 @@
-/* Where a straggler spends the time that its peers do not. */
+/* Names, in the user's words, what a lane spends its time on. Texts belong to the pod or `arena`.
+ */
 #pragma once
 
-#include "merge/verdict/stragglers.h"
+#include "merge/verdict/finding.h"
+#include "merge/verdict/suspects.h"
 
 typedef struct {
     Podprof__Finding__CauseKind kind;
     char *name;
-    /* Picoseconds per step beyond the peers': in the cause, and in all that was traced. */
-    double extra, all_extra;
+    char *where;     /* FILE:LINE, or empty */
+    double extra_ns; /* for a suspect: beyond its peers, in each round in which it is late */
 } Cause;
 
-/* The name lives in `arena` or in the pod. */
-Cause cause_find(const Rounds *rounds, const Straggler *straggler, Arena *arena);
-
-/* The tf.data stage that holds up this trace most, beyond what it does on the traces that are not
- * `excused`, or on none if that is NULL. NULL if the trace has no tf.data. */
-char *cause_slowest_stage(const Pod *pod, const PodTrace *trace, const bool *excused);
+Cause cause_of_label(const Podprof__Label *label);
+Cause cause_of_suspect(const Graph *graph, const Suspect *suspect, Arena *arena);
+/* The tf.data stage that kept the trace waiting longest, beyond what it did to `peer`, which may be
+ * NULL. Returns NULL if there is none. */
+char *cause_slowest_stage(const PodTrace *trace, const PodTrace *peer);

@@ -31,12 +31,6 @@ static char *longest_op(const Podprof__Profile *profile, Podprof__Launch *const 
     return longest == INDEX_NONE ? "" : profile->collective_names[longest];
 }
 
-char *matches_longest_op(const Pod *pod, uint32_t core)
-{
-    const Podprof__Core *data = pod->cores.at[core].data;
-    return longest_op(profile_of(pod, core), data->launches, data->n_launches);
-}
-
 static Spread spread_of(const Pod *pod, const Meeting *meeting)
 {
     Spread spread = {meeting, pod->participants.at[meeting->first],

@@ -5,6 +5,3 @@
 
 /* How collectives were matched, with the launches whose waits differed most. In `arena`. */
 Podprof__Collectives *matches_describe(const Pod *pod, Arena *arena);
-
-/* The collective op in which the core spent most time. */
-char *matches_longest_op(const Pod *pod, uint32_t core);

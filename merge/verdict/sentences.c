@@ -1,5 +1,6 @@
 #include "merge/verdict/sentences.h"
 
+#include "merge/verdict/advice.h"
 #include "proto/message.h"
 
 enum { NAMES_SAID = 4, FINDINGS_SAID = 5, OBSERVATIONS_SAID = 2, CAUSE_CHARACTERS = 80 };
@@ -24,65 +25,140 @@ static const char *shortened(const char *name, Arena *arena)
                         (int)(g_utf8_offset_to_pointer(name, CAUSE_CHARACTERS) - name), name);
 }
 
-static char *say_cause(const Podprof__Finding *finding, Arena *arena)
+/* Like "in load_batch (train.py:12)". */
+static char *say_place(const Podprof__Finding *finding, Arena *arena)
 {
     static const char *const places[] = {
-        [PODPROF__FINDING__CAUSE_KIND__TF_DATA_STAGE] = "waiting for the tf.data stage",
-        [PODPROF__FINDING__CAUSE_KIND__INPUT] = "waiting for input in",
-        [PODPROF__FINDING__CAUSE_KIND__ANNOTATION] = "in",
-        [PODPROF__FINDING__CAUSE_KIND__OP] = "in the op",
-        [PODPROF__FINDING__CAUSE_KIND__KERNEL] = "on the device, in",
-        [PODPROF__FINDING__CAUSE_KIND__COPY] = "copying, in",
+        [CAUSE(UNTRACED)] = "in",
+        [CAUSE(TF_DATA_STAGE)] = "waiting for the tf.data stage",
+        [CAUSE(INPUT)] = "waiting for input in",
+        [CAUSE(ANNOTATION)] = "in",
+        [CAUSE(OP)] = "in the op",
+        [CAUSE(KERNEL)] = "on the device, in",
+        [CAUSE(COPY)] = "copying, in",
+        [CAUSE(STARVED)] = "being",
+        [CAUSE(COLLECTIVE)] = "in",
+        [CAUSE(COMPILE)] = "compiling",
+        [CAUSE(PROGRAM)] = "around the program",
+        [CAUSE(GC)] = "in",
+        [CAUSE(PYTHON)] = "in",
     };
-    double extra_ms = finding->evidence->cause_extra_ms;
-    if (finding->cause_kind == PODPROF__FINDING__CAUSE_KIND__UNTRACED)
-        return "The extra time is in no traced event; annotate the step's parts, or capture with "
-               "the Python tracer on.";
-    if (finding->cause_kind == PODPROF__FINDING__CAUSE_KIND__STARVED)
-        return arena_printf(arena,
-                            "It is %s, for %.3g ms a step more than its peers; look for other "
-                            "processes or a low quota.",
-                            finding->cause, extra_ms);
-    return arena_printf(arena, "It spends %.3g ms more than its peers %s %s.", extra_ms,
-                        places[finding->cause_kind], shortened(finding->cause, arena));
+    return arena_printf(arena, finding->where[0] ? "%s %s (%s)" : "%s %s%s",
+                        places[finding->cause_kind], shortened(finding->cause, arena),
+                        finding->where);
 }
 
-static char *say_straggler(const Podprof__Finding *finding, const char *cost, Arena *arena)
+static char *say_cause(const Podprof__Finding *finding, Arena *arena)
+{
+    double extra_ms = finding->evidence->cause_extra_ms;
+    if (finding->cause_kind == CAUSE(UNTRACED))
+        return "The extra time is in no traced event.";
+    if (finding->cause_kind == CAUSE(STARVED))
+        return arena_printf(arena, "It is %s, for %.3g ms a step more than its peers.",
+                            finding->cause, extra_ms);
+    return arena_printf(arena, "It spends %.*f ms more than its peers %s.",
+                        extra_ms < 10 ? 2 : extra_ms < 100, extra_ms, say_place(finding, arena));
+}
+
+static char *say_hosts(const Podprof__Finding *finding, Arena *arena)
+{
+    char *who = say_names(finding->traces, finding->n_traces, arena);
+    return finding->n_nodes ? arena_printf(arena, "%s on %s", who,
+                                           say_names(finding->nodes, finding->n_nodes, arena))
+                            : who;
+}
+
+static char *say_cost(const Podprof__Finding *finding, Arena *arena)
+{
+    return arena_printf(arena, "%.*f ms a step (%.0f%%)", finding->cost_ms_per_step < 1 ? 3 : 1,
+                        finding->cost_ms_per_step, 100 * finding->cost_share);
+}
+
+static char *say_occurrences(const Podprof__Evidence *evidence, Arena *arena)
+{
+    if (evidence->occurrences == 1)
+        return arena_printf(arena,
+                            " It was seen once and cost %.1f ms; how often it comes is not known.",
+                            evidence->occurrence_ms);
+    return evidence->occurrences
+               ? arena_printf(arena, " It was seen %u times, and cost %.1f ms each time.",
+                              evidence->occurrences, evidence->occurrence_ms)
+               : "";
+}
+
+static char *say_straggler(const Podprof__Finding *finding, Arena *arena)
 {
     const Podprof__Evidence *evidence = finding->evidence;
-    char *who = say_names(finding->traces, finding->n_traces, arena);
-    if (finding->n_nodes)
-        who = arena_printf(arena, "%s on %s", who,
-                           say_names(finding->nodes, finding->n_nodes, arena));
-    if (finding->pattern == PODPROF__FINDING__PATTERN__MOVING)
+    char *who = say_hosts(finding, arena), *cost = say_cost(finding, arena);
+    if (finding->pattern == PATTERN(MOVING))
         return arena_printf(arena,
                             "A delay moves from host to host (%s) and slows the job by %s. %s", who,
                             cost, say_cause(finding, arena));
     if (finding->n_devices)
         who = arena_printf(arena, "%s (%s)", who,
                            say_names(finding->devices, finding->n_devices, arena));
-    return arena_printf(arena, "%s slows the job by %s, and is late in %u of %u steps. %s", who,
-                        cost, evidence->steps_late, evidence->steps_compared,
-                        say_cause(finding, arena));
+    bool is_one = finding->n_traces == 1;
+    return arena_printf(arena, "%s slow%s the job by %s, and %s late in %u of %u steps. %s", who,
+                        is_one ? "s" : "", cost, is_one ? "is" : "are", evidence->steps_late,
+                        evidence->steps_compared, say_cause(finding, arena));
+}
+
+static char *say_input_bound(const Podprof__Finding *finding, Arena *arena)
+{
+    char *place =
+        finding->cause_kind == CAUSE(TF_DATA_STAGE)
+            ? arena_printf(arena, "on the tf.data stage %s", finding->cause)
+        : finding->cause_kind == CAUSE(COPY)
+            ? say_place(finding, arena)
+            : say_place(&(Podprof__Finding){.cause = finding->cause, .where = finding->where},
+                        arena);
+    return arena_printf(arena, "Every host waits for input, for at least %s, mostly %s.%s",
+                        say_cost(finding, arena), place, say_occurrences(finding->evidence, arena));
+}
+
+static char *say_stalled(const Podprof__Finding *finding, Arena *arena)
+{
+    return arena_printf(
+        arena,
+        "The job stopped stepping for the last %.1f s of the window. %s%s This is a "
+        "hang, a long compile or save, or the end of the job.",
+        finding->evidence->occurrence_ms / 1000, say_hosts(finding, arena),
+        finding->n_traces ? " stopped first." : "The traces do not show who stopped first.");
 }
 
 static char *say_finding(const Podprof__Finding *finding, Arena *arena)
 {
-    char *cost =
-        arena_printf(arena, "%.*f ms a step (%.0f%%)", finding->cost_ms_per_step < 1 ? 3 : 1,
-                     finding->cost_ms_per_step, 100 * finding->cost_share);
-    if (finding->kind == PODPROF__FINDING__KIND__STRAGGLER)
-        return say_straggler(finding, cost, arena);
-    if (finding->kind == PODPROF__FINDING__KIND__COMMUNICATION_BOUND)
+    switch (finding->kind) {
+    case KIND(STRAGGLER):
+        return say_straggler(finding, arena);
+    case KIND(INPUT_BOUND):
+        return say_input_bound(finding, arena);
+    case KIND(STALLED):
+        return say_stalled(finding, arena);
+    case KIND(COMMUNICATION_BOUND):
         return arena_printf(arena,
                             "The job is communication-bound: even the host that waits least spends "
                             "%s in collectives, mostly in %s.",
-                            cost, shortened(finding->cause, arena));
-    if (finding->cause_kind == PODPROF__FINDING__CAUSE_KIND__TF_DATA_STAGE)
-        return arena_printf(
-            arena, "Every host waits for input, for at least %s, mostly on the tf.data stage %s.",
-            cost, finding->cause);
-    return arena_printf(arena, "Every host waits for input, for at least %s.", cost);
+                            say_cost(finding, arena), shortened(finding->cause, arena));
+    case KIND(SLOW_LINK):
+        return arena_printf(arena,
+                            "A slow link costs %s: %s takes %.3g ms longer in some groups than in "
+                            "like ones. The slow groups share %s.",
+                            say_cost(finding, arena), shortened(finding->cause, arena),
+                            finding->evidence->cause_extra_ms,
+                            finding->n_traces ? say_hosts(finding, arena)
+                                              : "no host, so the traces cannot place it");
+    default:
+        return arena_printf(arena, "Every host loses %s outside training, mostly %s.%s",
+                            say_cost(finding, arena), say_place(finding, arena),
+                            say_occurrences(finding->evidence, arena));
+    }
+}
+
+static void describe(Podprof__Finding *finding, Arena *arena)
+{
+    finding->next_step = (char *)advice_for(finding);
+    finding->text = arena_join(arena, say_finding(finding, arena), " ", finding->next_step);
 }
 
 #define SAY(...) MESSAGE_APPEND(arena, verdict, summary, arena_printf(arena, __VA_ARGS__))
@@ -90,7 +166,7 @@ static char *say_finding(const Podprof__Finding *finding, Arena *arena)
 void sentences_write(Podprof__Verdict *verdict, Arena *arena)
 {
     for (size_t i = 0; i < verdict->n_findings; i++) {
-        verdict->findings[i]->text = say_finding(verdict->findings[i], arena);
+        describe(verdict->findings[i], arena);
         if (i < FINDINGS_SAID)
             SAY("%s", verdict->findings[i]->text);
     }
@@ -102,14 +178,19 @@ void sentences_write(Podprof__Verdict *verdict, Arena *arena)
              verdict->observations[0]->cost_share >= verdict->min_effect)
         SAY("%s",
             "No host is slow again and again in this window; a longer capture may show a pattern.");
+    else if (!verdict->n_findings && verdict->n_doubts)
+        SAY("%s", "No cause was found, which does not show that the job is healthy.");
     else if (!verdict->n_findings)
         SAY("Nothing stands out: no host steadily costs %.3g%% of the step or more.",
             100 * verdict->min_effect);
     for (size_t i = 0; i < verdict->n_observations; i++) {
-        verdict->observations[i]->text = say_finding(verdict->observations[i], arena);
+        describe(verdict->observations[i], arena);
         if (i < OBSERVATIONS_SAID)
-            SAY("Too small or too rare to be a finding: %s", verdict->observations[i]->text);
+            SAY("Too small or too rare to be a finding: %s",
+                say_finding(verdict->observations[i], arena));
     }
+    for (size_t i = 0; i < verdict->n_doubts; i++)
+        SAY("%s", verdict->doubts[i]);
     if (verdict->n_missing)
         SAY("This leaves out %s.", say_names(verdict->missing, verdict->n_missing, arena));
 }

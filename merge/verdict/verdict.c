@@ -1,322 +1,201 @@
+/* Builds the graph, says what stands in the way of an answer, and runs the detectors. */
 #include "merge/verdict/verdict.h"
+
+#include <math.h>
 
 #include "common/statistics.h"
 #include "common/text.h"
-#include "merge/verdict/cause.h"
+#include "merge/verdict/detectors/detector.h"
 #include "merge/verdict/matches.h"
 #include "merge/verdict/sentences.h"
-#include "merge/views/breakdown.h"
 #include "proto/message.h"
 
-#define PS_PER_MS 1e9
-#define OBSERVATION_SHARE 0.05
-#define COMMUNICATION_BOUND_SHARE 0.50
+enum { VERDICT_FORMAT = 1, MIN_ROUNDS = 3 };
+/* A job is not called healthy if more of its window than this is unexplained. */
+#define MAX_UNKNOWN_SHARE 0.10
 
-enum { VERDICT_FORMAT = 1, MIN_ROUNDS = 4 };
+/* Stragglers come before what all hosts lose, which is priced with them mended. */
+static const Detector *const detectors[] = {
+    &stalled_detector,     &straggler_detector, &communication_bound_detector,
+    &input_bound_detector, &overhead_detector,
+};
 
-typedef struct {
-    const Pod *pod;
-    Arena *arena;
-    Rounds rounds;
-    Podprof__Verdict *out;
-} Court;
-
-/* Steps can leave gaps between them, so this goes from start to start where it can. */
-static double pace_ps(const Podprof__Core *core, const Podprof__Profile *profile)
+static void describe_steps(const Graph *graph, Podprof__Verdict *out)
 {
-    double total = 0;
-    size_t count = 0;
-    for (size_t i = 1; i < core->n_steps; i++) {
-        const Podprof__CoreStep *step = core->steps[i], *before = core->steps[i - 1];
-        if (step->step == before->step + 1 && !profile->malformed_steps) {
-            total += step->begin_ps - before->begin_ps;
-            count++;
-        }
-    }
-    for (size_t i = 0; !count && i < core->n_steps; i++)
-        total += (double)core->steps[i]->duration_ps / core->n_steps;
-    return total / MAX(count, 1);
-}
-
-static void describe_steps(Court *court)
-{
-    const Pod *pod = court->pod;
-    g_autofree double *paces = g_new(double, pod->cores.count + 1);
-    size_t count = 0;
-    bool runs_ahead = false;
+    const Pod *pod = graph->pod;
+    double total_ps = 0, count = 0;
     VEC_EACH(core, &pod->cores) {
         const Podprof__Profile *profile = pod->traces.at[core->trace].profile;
         if (!core->data->n_steps || core->data->is_sparse_core)
             continue;
-        paces[count++] = pace_ps(core->data, profile);
-        runs_ahead |= core->data->async_dispatch;
-        court->out->steps = MAX(court->out->steps, profile->n_steps);
-        court->out->steps_inferred |=
-            profile->step_source == PODPROF__PROFILE__STEP_SOURCE__INFERRED;
+        for (size_t i = 0; i < core->data->n_steps; i++)
+            total_ps += core->data->steps[i]->duration_ps;
+        count += core->data->n_steps;
+        out->steps = MAX(out->steps, profile->n_steps);
+        out->steps_inferred |= profile->step_source == PODPROF__PROFILE__STEP_SOURCE__INFERRED;
     }
-    /* A host that runs ahead marks steps faster than they happen; their collectives tell the truth.
-     */
-    bool paced_by_collectives = court->rounds.have_collectives && court->rounds.are_steps &&
-                                court->rounds.period > 0 && runs_ahead;
-    court->out->step_time_ms =
-        (paced_by_collectives ? court->rounds.period : median_in_place(paces, count)) / PS_PER_MS;
-    court->out->steps_paired_by = (char *)pairing_name(pod->step_pairing);
+    double step_ns = graph->rounds ? graph->step_ns : total_ps / MAX(count, 1) / PS_PER_NS;
+    out->step_time_ms = out->steps ? step_ns / NS_PER_MS : 0;
+    out->steps_paired_by = (char *)pairing_name(pod->step_pairing);
 }
 
-static bool mentions_loss(char *const *texts, size_t count)
+/* What makes the ledgers themselves untrue, or "". A host that lost events seems to wait less,
+ * which is just how a straggler looks. */
+static char *find_damage(const Graph *graph, Arena *arena)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (strcasestr(texts[i], "dropped") || strcasestr(texts[i], "too many"))
-            return true;
-    }
-    return false;
-}
-
-static uint32_t rounds_of_core(const Rounds *rounds, size_t core)
-{
-    uint32_t count = 0;
-    for (size_t round = 0; round < rounds->count; round++)
-        count += effort_is_compared(effort_at(rounds, round, core));
-    return count;
-}
-
-static uint32_t rounds_of_trace(const Rounds *rounds, const PodTrace *trace)
-{
-    uint32_t most = 0;
-    for (uint32_t core = trace->first_core; core < trace->end_core; core++)
-        most = MAX(most, rounds_of_core(rounds, core));
-    return most;
-}
-
-/* A host that lost events seems to wait less, which is just how a straggler looks. */
-static char *obstacle(const Court *court)
-{
-    const Pod *pod = court->pod;
-    uint32_t most = 0;
-    VEC_EACH(trace, &pod->traces) {
-        const Podprof__Profile *profile = trace->profile;
-        if (mentions_loss(profile->warnings, profile->n_warnings) ||
-            mentions_loss(profile->errors, profile->n_errors))
-            return arena_printf(court->arena,
+    const Pod *pod = graph->pod;
+    for (size_t i = 0; i < pod->traces.count; i++) {
+        if (graph->traces[i].ledger->events_dropped)
+            return arena_printf(arena,
                                 "the profiler of %s dropped events; capture a shorter window, or "
                                 "raise its limits with --option",
-                                trace->name);
-        most = MAX(most, rounds_of_trace(&court->rounds, trace));
+                                pod->traces.at[i].name);
     }
-    if (pod->cores.count < 2)
+    for (size_t i = 0; i < pod->traces.count && !graph->lanes.count; i++) {
+        if (graph->traces[i].ledger->device_missing)
+            return arena_printf(arena,
+                                "%s launches work on a device, but its trace has nothing from the "
+                                "device; capture with the device tracer on, and no other profiler",
+                                pod->traces.at[i].name);
+    }
+    return "";
+}
+
+static char *find_obstacle(const Graph *graph, Arena *arena)
+{
+    size_t cores = 0;
+    VEC_EACH(lane, &graph->lanes)
+        cores += lane->marks && !lane_is_host(lane);
+    if (graph->pod->cores.count < 2 && cores < 2)
         return "there is only one host or device, and nothing to compare it with";
-    if (most >= MIN_ROUNDS)
+    uint32_t rounds = cores < 2 ? 0 : graph->rounds;
+    if (rounds >= MIN_ROUNDS)
         return "";
-    if (!pod->steps.count && !court->rounds.have_collectives)
+    if (!graph->pod->steps.count && !graph->is_coupled)
         return "there are no steps or collectives to compare";
-    return arena_printf(court->arena,
-                        "%u whole step%s can be compared, and it takes %d; capture for "
-                        "longer, as with --steps 10",
-                        most, plural(most), MIN_ROUNDS);
+    return arena_printf(arena,
+                        "%u whole step%s can be compared, and it takes %d; capture for longer, as "
+                        "with --steps 10",
+                        rounds, plural(rounds), MIN_ROUNDS);
 }
 
-static Podprof__Finding *new_finding(const Court *court, Podprof__Finding__Kind kind,
-                                     double cost_ps, double share)
+static bool has_rounds(const Graph *graph, uint32_t trace)
 {
-    Podprof__Finding *finding = MESSAGE_NEW(court->arena, podprof__finding);
-    finding->kind = kind;
-    finding->cost_ms_per_step = cost_ps / PS_PER_MS;
-    finding->cost_share = share;
-    finding->evidence = MESSAGE_NEW(court->arena, podprof__evidence);
-    return finding;
+    bool any = false;
+    for (uint32_t i = graph->traces[trace].first_core; i < graph->traces[trace].end_core; i++)
+        any |= graph->lanes.at[i].marks != NULL;
+    return any;
 }
 
-static void file_finding(Court *court, Podprof__Finding *finding, bool certain)
+static void list_missing(const Graph *graph, Podprof__Verdict *out, Arena *arena)
 {
-    if (certain && finding->cost_share >= court->out->min_effect)
-        MESSAGE_APPEND(court->arena, court->out, findings, finding);
-    else if (finding->cost_share >= MIN(OBSERVATION_SHARE, court->out->min_effect))
-        MESSAGE_APPEND(court->arena, court->out, observations, finding);
+    const Pod *pod = graph->pod;
+    VEC_EACH(absence, &pod->inputs->absent)
+        MESSAGE_APPEND(arena, out, missing, absence->name);
+    for (uint32_t i = 0; i < pod->traces.count && !out->cannot_tell[0]; i++) {
+        if (!has_rounds(graph, i))
+            MESSAGE_APPEND(arena, out, missing, pod->traces.at[i].name);
+    }
 }
 
-static void name_culprits(const Court *court, const Straggler *straggler, Podprof__Finding *finding)
+static void list_doubts(const Analysis *analysis)
 {
-    const Pod *pod = court->pod;
-    g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
-    VEC_EACH(core, &pod->cores) {
-        if (!straggler->cores[core - pod->cores.at])
+    Podprof__Verdict *out = analysis->out;
+    Arena *arena = analysis->arena;
+    double unknown = analysis->budget.shares[PART_UNKNOWN];
+    if (analysis->graph->is_coarse)
+        MESSAGE_APPEND(arena, out, doubts,
+                       "Some summaries are from an earlier podprof and have no raw trace, so this "
+                       "verdict is coarse: it finds a slow host, but not what all hosts lose.");
+    else if (unknown > MAX_UNKNOWN_SHARE && analysis->graph->lanes.count)
+        MESSAGE_APPEND(arena, out, doubts,
+                       arena_printf(arena,
+                                    "The traces do not explain %.0f%% of the window, in which "
+                                    "devices were idle; capture with the host tracer on.",
+                                    100 * unknown));
+}
+
+static void list_lateness(const Graph *graph, uint32_t round, double *by_trace_ps)
+{
+    g_autofree double *work_ns = g_new(double, graph->lanes.count),
+                      *sorted = g_new(double, graph->lanes.count);
+    size_t count = 0;
+    VEC_EACH(lane, &graph->lanes) {
+        if (!lane->marks || lane_is_host(lane))
             continue;
-        const PodTrace *trace = &pod->traces.at[core->trace];
-        const Podprof__TraceRecord *record = trace->input->record;
-        if (!finding->n_traces || finding->traces[finding->n_traces - 1] != trace->name)
-            MESSAGE_APPEND(court->arena, finding, traces, trace->name);
-        if (record && record->node[0] && g_hash_table_add(nodes, record->node))
-            MESSAGE_APPEND(court->arena, finding, nodes, record->node);
-        if (pod->hardware != XPROF__HARDWARE_TYPE__CPU_ONLY &&
-            g_hash_table_add(named, core->data->name))
-            MESSAGE_APPEND(court->arena, finding, devices, core->data->name);
-    }
-}
-
-/* Where hosts run ahead of their work, the peers' own host time hides inside their waits. Only what
- * the straggler does beyond that would be saved. */
-static double cost_of(const Court *court, const Straggler *straggler, const Cause *cause)
-{
-    bool hidden_work = court->pod->cores.at[straggler->occasions[0].core].data->async_dispatch &&
-                       straggler->pattern == PODPROF__FINDING__PATTERN__STEADY;
-    return hidden_work && cause->all_extra > 0 ? MIN(straggler->cost, cause->all_extra)
-                                               : straggler->cost;
-}
-
-static void judge_straggler(Court *court, const Straggler *straggler)
-{
-    Cause cause = cause_find(&court->rounds, straggler, court->arena);
-    double cost = cost_of(court, straggler, &cause);
-    Podprof__Finding *finding =
-        new_finding(court, PODPROF__FINDING__KIND__STRAGGLER, cost, cost / court->rounds.period);
-    name_culprits(court, straggler, finding);
-    finding->pattern = straggler->pattern;
-    finding->cause = cause.name;
-    finding->cause_kind = cause.kind;
-    Podprof__Evidence *evidence = finding->evidence;
-    evidence->steps_compared = straggler->rounds_compared;
-    evidence->steps_late = straggler->rounds_late;
-    evidence->cause_extra_ms = cause.extra / PS_PER_MS;
-    evidence->noise_ms = straggler->noise / PS_PER_MS;
-    for (size_t i = 0; i < straggler->occasion_count; i++) {
-        const Effort *effort =
-            effort_at(&court->rounds, straggler->occasions[i].round, straggler->occasions[i].core);
-        evidence->wait_ms += effort->wait / PS_PER_MS / straggler->occasion_count;
-        evidence->peer_wait_ms += effort->peer_wait / PS_PER_MS / straggler->occasion_count;
-    }
-    file_finding(court, finding, straggler->repeats && straggler->rounds_compared >= MIN_ROUNDS);
-}
-
-static void name_everyone(const Court *court, Podprof__Finding *finding)
-{
-    VEC_EACH(trace, &court->pod->traces) {
-        if (trace->first_core < trace->end_core)
-            MESSAGE_APPEND(court->arena, finding, traces, trace->name);
-    }
-}
-
-static void judge_input(Court *court)
-{
-    const PodTrace *least = NULL;
-    Breakdown least_breakdown = {0};
-    VEC_EACH(trace, &court->pod->traces) {
-        Breakdown breakdown = breakdown_of_trace(court->pod, trace);
-        if (breakdown.steps && (!least || breakdown_share(&breakdown, COLUMN_INPUT) <
-                                              breakdown_share(&least_breakdown, COLUMN_INPUT))) {
-            least = trace;
-            least_breakdown = breakdown;
+        const Point *from = &lane->marks[round], *to = from + 1;
+        double *own_ns = &work_ns[lane - graph->lanes.at];
+        *own_ns = to->time_ns - from->time_ns;
+        for (uint32_t i = MAX(from->segment, lane->first + 1); i <= to->segment; i++) {
+            const Segment *segment = &graph->segments.at[i];
+            if (segment_kind(graph, segment) == (graph->is_coupled ? LABEL(MEETING) : LABEL(IDLE)))
+                *own_ns -= overlap_ns(segment_start_ns(segment), segment->end_ns, from->time_ns,
+                                      to->time_ns);
         }
+        sorted[count++] = *own_ns;
     }
-    if (!least)
-        return;
-    Podprof__Finding *finding =
-        new_finding(court, PODPROF__FINDING__KIND__INPUT_BOUND,
-                    (double)least_breakdown.column_ps[COLUMN_INPUT] / least_breakdown.steps,
-                    breakdown_share(&least_breakdown, COLUMN_INPUT));
-    char *stage = cause_slowest_stage(court->pod, least, NULL);
-    finding->cause = stage ?: "input";
-    finding->cause_kind =
-        stage ? PODPROF__FINDING__CAUSE_KIND__TF_DATA_STAGE : PODPROF__FINDING__CAUSE_KIND__INPUT;
-    finding->evidence->steps_compared = least->profile->n_steps;
-    name_everyone(court, finding);
-    file_finding(court, finding, true);
-}
-
-/* In each round the core that waits least waits for nobody: its time is the transfer itself. */
-static void judge_communication(Court *court)
-{
-    const Rounds *rounds = &court->rounds;
-    double wait = 0, period = 0;
-    uint32_t counted = 0, example = 0;
-    for (size_t round = 0; round < rounds->count; round++) {
-        const Effort *row = effort_at(rounds, round, 0), *least = NULL;
-        for (const Effort *effort = row; effort < row + rounds->cores; effort++) {
-            if (effort_is_compared(effort) && (!least || effort->wait < least->wait))
-                least = effort;
-        }
-        if (!least)
+    SORT(sorted, count, compare_doubles);
+    VEC_EACH(lane, &graph->lanes) {
+        if (!lane->marks || lane_is_host(lane) || count < 2)
             continue;
-        wait += least->wait;
-        period += least->period;
-        counted++;
-        example = least - row;
-    }
-    if (!counted || wait <= COMMUNICATION_BOUND_SHARE * period)
-        return;
-    if (court->out->n_missing) {
-        if (!court->out->n_findings)
-            court->out->cannot_tell =
-                arena_printf(court->arena,
-                             "every host that is here waits in collectives for %.0f%% of the step "
-                             "or more, perhaps for one that is missing",
-                             100 * wait / period);
-        return;
-    }
-    Podprof__Finding *finding = new_finding(court, PODPROF__FINDING__KIND__COMMUNICATION_BOUND,
-                                            wait / counted, wait / period);
-    finding->cause = matches_longest_op(court->pod, example);
-    finding->cause_kind = PODPROF__FINDING__CAUSE_KIND__COLLECTIVE;
-    finding->evidence->steps_compared = counted;
-    finding->evidence->wait_ms = finding->cost_ms_per_step;
-    name_everyone(court, finding);
-    file_finding(court, finding, true);
-}
-
-static void list_missing(Court *court)
-{
-    VEC_EACH(absence, &court->pod->inputs->absent)
-        MESSAGE_APPEND(court->arena, court->out, missing, absence->name);
-    VEC_EACH(trace, &court->pod->traces) {
-        if (!court->out->cannot_tell[0] && !rounds_of_trace(&court->rounds, trace))
-            MESSAGE_APPEND(court->arena, court->out, missing, trace->name);
+        double own_ns = work_ns[lane - graph->lanes.at];
+        by_trace_ps[lane->trace] =
+            fmax(by_trace_ps[lane->trace],
+                 (own_ns - median_of_others(sorted, count, own_ns)) * PS_PER_NS);
     }
 }
 
-static double *lateness_by_trace(const Court *court)
+static double *lateness_by_step(const Graph *graph, Arena *arena)
 {
-    const Pod *pod = court->pod;
-    double *table = arena_array(court->arena, double, pod->steps.count * pod->traces.count),
-           *cell = table;
-    for (size_t step = 0; step < pod->steps.count; step++) {
-        VEC_EACH(trace, &pod->traces) {
-            *cell = NAN;
-            for (uint32_t core = trace->first_core;
-                 court->rounds.are_steps && core < trace->end_core; core++)
-                *cell = fmax(*cell, effort_at(&court->rounds, step, core)->lateness);
-            cell++;
-        }
-    }
+    size_t traces = graph->pod->traces.count, cells = graph->pod->steps.count * traces;
+    double *table = arena_array(arena, double, cells);
+    for (size_t i = 0; i < cells; i++)
+        table[i] = NAN;
+    for (uint32_t round = 0; graph->round_steps && round < graph->rounds; round++)
+        list_lateness(graph, round, table + graph->round_steps[round] * traces);
     return table;
 }
 
+/* A job that has stopped has no use for a faster step. */
 static int costliest_first(const void *left, const void *right)
 {
     const Podprof__Finding *a = *(void *const *)left, *b = *(void *const *)right;
-    return COMPARE(b->cost_ms_per_step, a->cost_ms_per_step) ?: COMPARE(a->kind, b->kind) ?: text_compare_natural(a->traces[0], b->traces[0]);
+    return COMPARE(b->kind == KIND(STALLED), a->kind == KIND(STALLED)) ?: COMPARE(b->cost_ms_per_step, a->cost_ms_per_step) ?: COMPARE(a->kind, b->kind) ?: text_compare_natural(a->traces[0], b->traces[0]) ?: strcmp(a->cause, b->cause);
+}
+
+static void run_detectors(Analysis *analysis)
+{
+    const Graph *graph = analysis->graph;
+    g_autofree float *cuts_ns = g_new0(float, graph->segments.count + 1);
+    analysis->straggler_cuts_ns = cuts_ns;
+    bool can_compare = !analysis->out->cannot_tell[0];
+    for (size_t i = 0; i < G_N_ELEMENTS(detectors); i++) {
+        if ((graph->rounds || !detectors[i]->needs_rounds) &&
+            (can_compare || !detectors[i]->compares_hosts))
+            detectors[i]->detect(analysis);
+    }
+    analysis->straggler_cuts_ns = NULL;
+    SORT(analysis->out->findings, analysis->out->n_findings, costliest_first);
+    SORT(analysis->out->observations, analysis->out->n_observations, costliest_first);
 }
 
 Verdict verdict_reach(const Pod *pod, double min_effect, Arena *arena)
 {
+    g_autoptr(Graph) graph = graph_build(pod, arena);
     Podprof__Verdict *out = MESSAGE_NEW(arena, podprof__verdict);
-    Court court = {pod, arena, rounds_measure(pod, arena), out};
+    Analysis analysis = {graph, arena, stall_find(graph, arena), .out = out};
+    analysis.budget = budget_measure(graph, &analysis.stall, arena);
     out->format = VERDICT_FORMAT;
     out->min_effect = min_effect;
     out->collectives = matches_describe(pod, arena);
-    out->cannot_tell = obstacle(&court);
-    describe_steps(&court);
-    list_missing(&court);
-    if (!out->cannot_tell[0]) {
-        Stragglers stragglers =
-            stragglers_find(&court.rounds, MIN(OBSERVATION_SHARE, min_effect), arena);
-        VEC_EACH(straggler, &stragglers)
-            judge_straggler(&court, straggler);
-        VEC_FREE(&stragglers);
-        judge_communication(&court);
-    }
-    judge_input(&court);
-    SORT(out->findings, out->n_findings, costliest_first);
-    SORT(out->observations, out->n_observations, costliest_first);
+    out->budget = budget_message(&analysis.budget, arena);
+    char *damage = find_damage(graph, arena);
+    out->cannot_tell = damage[0] ? damage : find_obstacle(graph, arena);
+    describe_steps(graph, out);
+    list_missing(graph, out, arena);
+    if (!damage[0])
+        run_detectors(&analysis);
+    list_doubts(&analysis);
     sentences_write(out, arena);
-    return (Verdict){out, lateness_by_trace(&court)};
+    return (Verdict){out, lateness_by_step(graph, arena)};
 }

@@ -1,7 +1,8 @@
 /* A job with no accelerator. Its one core is the host, and the work is on the host's threads. */
 #include "merge/dialect/xla.h"
-#include "merge/summary/device/device_kind.h"
+#include "merge/summary/device/cpu_ledger.h"
 #include "merge/summary/device/sweep.h"
+#include "merge/trace/runs.h"
 
 static void describe(Summarizer *summarizer, G_GNUC_UNUSED const Plane *first_core)
 {
@@ -70,7 +71,9 @@ static void add_call(Collectives *found, const Event *event, size_t *late)
             single ? step_at(summarizer, event->start_ps) : linked_step(summarizer, event, late),
             stats_integer(&stats, id),
             stats_have(&stats, id),
-            single});
+            single,
+            .device = stats_cpu_device(&stats),
+            .run = stats_integer(&stats, STAT_RUN_ID)});
 }
 
 static void find_collectives(Collectives *found, const CoreSource *core)
@@ -87,7 +90,8 @@ static void find_collectives(Collectives *found, const CoreSource *core)
                 add_call(found, event, &late);
         }
     }
-    core->out->async_dispatch = late * 2 > found->calls.count;
+    core->out->async_dispatch =
+        summarizer->grouping->steps_follow_runs || late * 2 > found->calls.count;
 }
 
 const DeviceKind cpu_device = {
@@ -99,4 +103,5 @@ const DeviceKind cpu_device = {
     .classify_types = classify_types,
     .measure_steps = measure_steps,
     .find_collectives = find_collectives,
+    .list_ledger_work = cpu_list_ledger_work,
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "merge/summary/collectives.h"
+#include "merge/summary/ledger/core_lane.h"
 #include "merge/summary/op_rows.h"
 #include "merge/summary/summarizer.h"
 
@@ -31,6 +32,8 @@ struct DeviceKind {
     void (*count_ops)(Summarizer *summarizer, OpRows *rows);
     /* Lists one core's collectives, and sets its async_dispatch. */
     void (*find_collectives)(Collectives *found, const CoreSource *core);
+    /* Lists when one core did anything but collectives, and in which program. */
+    void (*list_ledger_work)(const Summarizer *summarizer, const CoreSource *core, CoreWork *work);
 };
 
 /* merge/summary/device/NAME.c defines NAME_device. */

@@ -63,13 +63,52 @@ static void find_collectives(Collectives *found, const CoreSource *core)
             if (is_collective(summarizer, uses->all.at[use].example))
                 VEC_PUSH(&found->calls,
                          (CollectiveCall){span, call_of_use[use].name, call_of_use[use].module,
-                                          step_of_event(found->summarizer, event)});
+                                          step_of_event(found->summarizer, event),
+                                          .run = event->group});
             else if (event_info(summarizer->grouping, event)->op_kind == OP_NONE)
                 VEC_PUSH(&found->busy, span);
         }
     }
     /* A device always runs behind its host. */
     core->out->async_dispatch = true;
+}
+
+static uint32_t label_use(const Summarizer *summarizer, const Plane *plane, const Event *event,
+                          LedgerWriter *writer)
+{
+    if (is_collective(summarizer, event))
+        return INDEX_NONE;
+    if (event_info(summarizer->grouping, event)->op_kind == OP_COPY_TO_DEVICE)
+        return ledger_label(writer, LABEL(COPY), event_name(summarizer->trace, event), "");
+    KnownStats stats;
+    event_known_stats(summarizer->trace, plane, event, &stats);
+    g_autofree char *program = g_strndup((const char *)stats_text(&stats, STAT_HLO_MODULE).at,
+                                         wire_size(stats_text(&stats, STAT_HLO_MODULE)));
+    return ledger_label(writer, LABEL(WORK), program ?: "", "");
+}
+
+/* Kernels do not say which run they are of, so a step stands for that. */
+static void list_ledger_work(const Summarizer *summarizer, const CoreSource *core, CoreWork *work)
+{
+    const GpuUses *uses = &core->gpu_uses;
+    g_autofree uint32_t *labels = g_new(uint32_t, uses->all.count + 1);
+    g_autofree bool *is_copy = g_new(bool, uses->all.count + 1);
+    for (size_t i = 0; i < uses->all.count; i++) {
+        labels[i] = label_use(summarizer, core->plane, uses->all.at[i].example, work->writer);
+        is_copy[i] = labels[i] != INDEX_NONE && ledger_kind(work->writer, labels[i]) == LABEL(COPY);
+    }
+    VEC_EACH(line, &core->plane->lines) {
+        if (line_is_derived(line))
+            continue;
+        LINE_EACH(event, summarizer->trace, line) {
+            Span span = {event->start_ps, event_end_ps(event)};
+            uint32_t use = gpu_use_of(uses, summarizer->trace, event);
+            if (is_copy[use])
+                core_work_add_input(work, span, labels[use]);
+            else if (labels[use] != INDEX_NONE)
+                core_work_add(work, span, labels[use], event->group);
+        }
+    }
 }
 
 const DeviceKind gpu_device = {
@@ -84,4 +123,5 @@ const DeviceKind gpu_device = {
     .count_kernels = gpu_count_kernels,
     .count_ops = gpu_count_ops,
     .find_collectives = find_collectives,
+    .list_ledger_work = list_ledger_work,
 };

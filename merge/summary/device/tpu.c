@@ -32,7 +32,8 @@ static void find_categories(Summarizer *summarizer, const Plane *plane)
         Wire text = stat.kind ? stat.text : wire_over(unknown, strlen(unknown));
         summarizer->tpu_category_of_type[i] =
             names_intern(names, summarizer->arena, text.at, wire_size(text));
-        summarizer->collective_types[i] = xla_is_collective(tpu_category(summarizer, i));
+        summarizer->collective_types[i] = xla_tpu_op_is_collective(
+            tpu_category(summarizer, i), tpu_op_name(&summarizer->trace->types.at[i]));
     }
 }
 
@@ -45,41 +46,6 @@ static void classify_types(Summarizer *summarizer)
         find_categories(summarizer, core->plane);
 }
 
-/* jit_f(123) is jit_f: the number may differ between hosts. */
-static Wire module_name(const char *label)
-{
-    return wire_over(label, strcspn(label, "("));
-}
-
-static void find_collectives(Collectives *found, const CoreSource *core)
-{
-    const Trace *trace = found->summarizer->trace;
-    const Line *modules = tpu_module_line(core->plane);
-    uint32_t next = modules ? modules->first : 0;
-    CollectiveCall call = {.module = collectives_module(found, wire_of_text(""))};
-    VEC_EACH(op, &core->tpu_ops) {
-        const Event *event = op->event;
-        if (!is_collective(found->summarizer, event))
-            continue;
-        for (; modules && next < modules->end && trace->events[next].start_ps <= event->start_ps;
-             next++) {
-            const Event *module = &trace->events[next];
-            Stat run = stat_find(event_stats(trace, core->plane, module), "run_id");
-            call.module = collectives_module(found, module_name(event_name(trace, module)));
-            call.id = run.kind ? run.bits : next;
-            call.has_id = true;
-        }
-        const EventType *type = &trace->types.at[event->type];
-        call.span = (Span){event->start_ps, event_end_ps(event)};
-        call.name = collectives_name(
-            found, wire_of_text(type->display_name[0] ? type->display_name : type->name));
-        call.step = step_of_event(found->summarizer, event);
-        VEC_PUSH(&found->calls, call);
-    }
-    /* A device always runs behind its host. */
-    core->out->async_dispatch = true;
-}
-
 const DeviceKind tpu_device = {
     .hardware = XPROF__HARDWARE_TYPE__TPU,
     .plane_kinds = 1 << PLANE_TPU | 1 << PLANE_SPARSE_CORE,
@@ -89,5 +55,6 @@ const DeviceKind tpu_device = {
     .classify_types = classify_types,
     .measure_steps = tpu_measure_steps,
     .count_ops = tpu_count_ops,
-    .find_collectives = find_collectives,
+    .find_collectives = tpu_find_collectives,
+    .list_ledger_work = tpu_list_ledger_work,
 };

@@ -14,7 +14,7 @@ static void measure_host(const Pod *pod, const PodTrace *trace, Xprof__HostInput
         host->steps = MAX(host->steps, core->n_steps);
         for (size_t step = 0; step < core->n_steps; step++) {
             series_add(&step_ms, core->steps[step]->duration_ps / PS_PER_MS_REAL);
-            series_add(&input_ms, step_input_ps(core->steps[step]) / PS_PER_MS_REAL);
+            series_add(&input_ms, time_input_ps(core->steps[step]->time_ps) / PS_PER_MS_REAL);
         }
     }
     host->trace = trace->name;

@@ -22,7 +22,7 @@ static TraceStep average_cells(const PodTrace *trace, const PodCell *cells, size
     double scale = PS_PER_MS_REAL * count;
     for (const PodCell *cell = cells; cell != cells + count; cell++) {
         mean.step_ms += cell->data->duration_ps / scale;
-        mean.input_ms += step_input_ps(cell->data) / scale;
+        mean.input_ms += time_input_ps(cell->data->time_ps) / scale;
         for (TimeKind kind = 0; kind < TIME_KIND_COUNT; kind++)
             mean.ms[kind] += cell->data->time_ps[kind] / scale;
     }

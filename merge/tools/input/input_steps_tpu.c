@@ -29,7 +29,7 @@ static void add_core(Columns *cores, const Podprof__Core *core, const Podprof__C
         series_add(&cores->sparse_idle, idle_ms);
         return;
     }
-    double infeed_ms = step_input_ps(step) / PS_PER_MS_REAL;
+    double infeed_ms = time_input_ps(step->time_ps) / PS_PER_MS_REAL;
     double outfeed_ms = step->time_ps[TIME_DEVICE_TO_HOST] / PS_PER_MS_REAL;
     series_add(&cores->step, step_ms);
     series_add(&cores->compute, step_ms - idle_ms - infeed_ms - outfeed_ms);

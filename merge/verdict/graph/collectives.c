@@ -1,0 +1,157 @@
+/* Matches calls across cores. A call waits for those who arrived before it ended, which is its own
+ * group and no later one, so neither subgroups nor pipelines need to be known. */
+#include "merge/verdict/graph/stages.h"
+
+/* By how much one collective's ends differ between hosts whose clocks agree. */
+enum { CPU_SKEW_NS = 2000000, DEVICE_SKEW_NS = 200000 };
+
+typedef struct {
+    Point arrival;
+    int64_t end_ns;
+    uint32_t collective;
+} Call;
+
+typedef struct {
+    Graph *graph;
+    Index meeting_of_launch, collective_positions;
+    Names ops;
+    /* For each meeting, whether the window may have cut off the start of one of its launches. */
+    bool *may_lack_start;
+    VEC(Call) calls; /* by lane */
+} Matcher;
+
+static void index_launches(Matcher *matcher)
+{
+    const Pod *pod = matcher->graph->pod;
+    index_reserve(&matcher->meeting_of_launch, pod->participants.count);
+    VEC_EACH(meeting, &pod->meetings) {
+        size_t position = meeting - pod->meetings.at;
+        for (uint32_t i = meeting->first; i < meeting->end; i++) {
+            Participant who = pod->participants.at[i];
+            index_add(&matcher->meeting_of_launch, (uintptr_t)who.launch, 0, position);
+            matcher->may_lack_start[position] |=
+                who.launch == pod->cores.at[who.core].data->launches[0];
+        }
+    }
+}
+
+static uint32_t find_collective(Matcher *matcher, const Lane *lane, size_t call)
+{
+    Graph *graph = matcher->graph;
+    const Podprof__Lane *stored = lane->stored;
+    const Podprof__Launch *launch =
+        graph->pod->cores.at[lane->core].data->launches[stored->call_launches[call]];
+    uint64_t meeting = index_find(&matcher->meeting_of_launch, (uintptr_t)launch, 0);
+    const char *op =
+        graph->pod->traces.at[lane->trace].profile->collective_names[stored->call_names[call]];
+    /* A coarse ledger has one call for a whole launch. */
+    uint32_t op_id =
+        graph->is_coarse ? 0 : names_intern(&matcher->ops, graph->arena, op, strlen(op));
+    uint32_t turn =
+        matcher->may_lack_start[meeting] ? stored->calls_after[call] : stored->calls_before[call];
+    uint32_t position = index_add(&matcher->collective_positions, meeting << 32 | op_id, turn,
+                                  graph->collectives.count);
+    if (position == graph->collectives.count)
+        VEC_PUSH(&graph->collectives, (Collective){.meeting = meeting, .op = op});
+    graph->collectives.at[position].count++;
+    return position;
+}
+
+static void list_calls(Matcher *matcher, uint32_t position)
+{
+    const Graph *graph = matcher->graph;
+    const Lane *lane = &graph->lanes.at[position];
+    int64_t end_ns = graph->segments.at[lane->first].end_ns;
+    for (size_t i = 0; i < lane->stored->n_call_names; i++) {
+        end_ns += lane->stored->call_end_gaps_ns[i];
+        Point arrival = graph_point_at(graph, position, end_ns - lane->stored->call_lengths_ns[i]);
+        const Segment *within = &graph->segments.at[arrival.segment];
+        if (segment_kind(graph, within) == LABEL(MEETING) && arrival.time_ns < within->end_ns)
+            arrival = (Point){segment_start_ns(within), position, arrival.segment - 1};
+        VEC_PUSH(&matcher->calls, (Call){arrival, end_ns, find_collective(matcher, lane, i)});
+    }
+}
+
+static int compare_arrivals(const void *left, const void *right)
+{
+    const Call *a = left, *b = right;
+    return COMPARE(a->arrival.time_ns, b->arrival.time_ns)
+               ?: COMPARE(a->arrival.lane, b->arrival.lane);
+}
+
+static void list_arrivals(const Matcher *matcher)
+{
+    Graph *graph = matcher->graph;
+    uint32_t total = 0;
+    VEC_EACH(collective, &graph->collectives) {
+        collective->first_point = total;
+        total += collective->count;
+        collective->count = 0;
+    }
+    g_autofree Call *grouped = g_new0(Call, total + 1);
+    VEC_EACH(call, &matcher->calls) {
+        Collective *collective = &graph->collectives.at[call->collective];
+        grouped[collective->first_point + collective->count++] = *call;
+    }
+    VEC_EACH(collective, &graph->collectives)
+        SORT(grouped + collective->first_point, collective->count, compare_arrivals);
+    graph->call_ends_ns = g_new(int64_t, total + 1);
+    for (uint32_t i = 0; i < total; i++) {
+        VEC_PUSH(&graph->points, grouped[i].arrival);
+        graph->call_ends_ns[i] = grouped[i].end_ns;
+    }
+}
+
+static uint32_t arrivals_until(const Graph *graph, const Collective *collective, int64_t time_ns)
+{
+    uint32_t low = 0, high = collective->count;
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        if (graph->points.at[collective->first_point + middle].time_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void link_meetings(const Matcher *matcher)
+{
+    Graph *graph = matcher->graph;
+    const Pod *pod = graph->pod;
+    int64_t worst_bound_ns = 0;
+    VEC_EACH(trace, &pod->traces)
+        worst_bound_ns = MAX(worst_bound_ns, trace->clock_bound_ns);
+    int64_t skew_ns = pod->hardware > XPROF__HARDWARE_TYPE__CPU_ONLY ? DEVICE_SKEW_NS : CPU_SKEW_NS;
+    size_t first_call = 0;
+    VEC_EACH(lane, &graph->lanes) {
+        int64_t doubt_ns = skew_ns + worst_bound_ns + pod->traces.at[lane->trace].clock_bound_ns;
+        size_t meetings = 0;
+        LANE_EACH(segment, graph, lane)
+        {
+            if (segment_kind(graph, segment) != LABEL(MEETING))
+                continue;
+            const Call *call =
+                &matcher->calls.at[first_call + lane->stored->segment_calls[meetings++]];
+            const Collective *collective = &graph->collectives.at[call->collective];
+            segment_await(graph, segment, collective->first_point,
+                          arrivals_until(graph, collective, call->end_ns + doubt_ns));
+        }
+        first_call += lane->stored->n_call_names;
+    }
+}
+
+void graph_link_collectives(Graph *graph)
+{
+    g_autofree bool *may_lack_start = g_new0(bool, graph->pod->meetings.count + 1);
+    Matcher matcher = {graph, .may_lack_start = may_lack_start};
+    index_launches(&matcher);
+    for (uint32_t lane = 0; lane < graph->lanes.count; lane++)
+        list_calls(&matcher, lane);
+    index_clear(&matcher.meeting_of_launch);
+    index_clear(&matcher.collective_positions);
+    names_clear(&matcher.ops);
+    list_arrivals(&matcher);
+    link_meetings(&matcher);
+    VEC_FREE(&matcher.calls);
+}

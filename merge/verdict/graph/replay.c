@@ -1,0 +1,174 @@
+/* A replay keeps, for each segment, how much earlier it ends. With no cuts that is 0 everywhere. */
+#include "merge/verdict/graph/replay.h"
+
+#include <math.h>
+
+#include "merge/verdict/graph/stages.h"
+
+typedef struct {
+    const Graph *graph;
+    const float *cuts_ns; /* or NULL */
+    double *gains_ns;
+    uint32_t *next; /* for each lane, the first segment not yet replayed */
+    /* By point: the latest new time in its list up to it, and, at a list's first, how many of the
+     * list have been replayed. */
+    double *latest_ns;
+    uint32_t *passed;
+    VEC(uint32_t) unfinished; /* lanes */
+} Replay;
+
+static Replay replay_new(const Graph *graph, const float *cuts_ns)
+{
+    Replay replay = {graph,
+                     cuts_ns,
+                     g_new0(double, graph->segments.count + 1),
+                     g_new(uint32_t, graph->lanes.count + 1),
+                     g_new(double, graph->points.count + 1),
+                     g_new0(uint32_t, graph->points.count + 1)};
+    for (uint32_t lane = 0; lane < graph->lanes.count; lane++) {
+        replay.next[lane] = graph->lanes.at[lane].first + 1;
+        VEC_PUSH(&replay.unfinished, lane);
+    }
+    return replay;
+}
+
+static void replay_clear(Replay *replay)
+{
+    g_free(replay->gains_ns);
+    g_free(replay->next);
+    g_free(replay->latest_ns);
+    g_free(replay->passed);
+    VEC_FREE(&replay->unfinished);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Replay, replay_clear)
+
+static inline double cut_ns(const Replay *replay, uint32_t segment)
+{
+    if (!replay->cuts_ns || !replay->cuts_ns[segment])
+        return 0;
+    return MIN((double)replay->cuts_ns[segment],
+               (double)segment_own_ns(&replay->graph->segments.at[segment]));
+}
+
+/* A cut is spread evenly over its segment's own time. */
+static inline double gain_at(const Replay *replay, const Point *point)
+{
+    const Segment *segment = &replay->graph->segments.at[point->segment];
+    double gain_ns = replay->gains_ns[point->segment];
+    int64_t rest_ns = MIN(segment->end_ns - point->time_ns, segment_own_ns(segment));
+    return rest_ns > 0
+               ? gain_ns - cut_ns(replay, point->segment) * rest_ns / segment_own_ns(segment)
+               : gain_ns;
+}
+
+/* Returns whether all that the segment waits for has been replayed. */
+static inline bool pass_points(Replay *replay, const Segment *segment)
+{
+    uint32_t *passed = &replay->passed[segment->first_point];
+    for (; *passed < segment->awaited; ++*passed) {
+        uint32_t i = segment->first_point + *passed;
+        const Point *point = &replay->graph->points.at[i];
+        if (replay->next[point->lane] <= point->segment)
+            return false;
+        double time_ns = point->time_ns - gain_at(replay, point);
+        replay->latest_ns[i] = *passed ? MAX(replay->latest_ns[i - 1], time_ns) : time_ns;
+    }
+    return true;
+}
+
+/* Returns whether the lane moved. */
+static bool advance(Replay *replay, uint32_t lane)
+{
+    const Graph *graph = replay->graph;
+    uint32_t *next = &replay->next[lane], before = *next;
+    for (; *next < graph->lanes.at[lane].end; ++*next) {
+        const Segment *segment = &graph->segments.at[*next];
+        double ready_ns = segment_start_ns(segment) - replay->gains_ns[*next - 1];
+        if (segment->awaited) {
+            if (!pass_points(replay, segment))
+                break;
+            uint32_t last = segment->first_point + segment->awaited - 1;
+            int64_t skew_ns = MAX(graph->points.at[last].time_ns - segment->end_ns, 0);
+            ready_ns = MAX(ready_ns, replay->latest_ns[last] - skew_ns);
+        }
+        replay->gains_ns[*next] = segment->ready_ns - ready_ns + cut_ns(replay, *next);
+    }
+    return *next != before;
+}
+
+/* Goes on until every lane has ended or waits in a circle. */
+static void advance_all(Replay *replay)
+{
+    for (bool moved = true; moved;) {
+        size_t kept = 0;
+        moved = false;
+        VEC_EACH(lane, &replay->unfinished) {
+            moved |= advance(replay, *lane);
+            if (replay->next[*lane] < replay->graph->lanes.at[*lane].end)
+                replay->unfinished.at[kept++] = *lane;
+        }
+        replay->unfinished.count = kept;
+    }
+}
+
+/* Only a link to a later moment can close a circle, so those go first. */
+void graph_cut_circles(Graph *graph)
+{
+    g_auto(Replay) replay = replay_new(graph, NULL);
+    for (advance_all(&replay); replay.unfinished.count; advance_all(&replay)) {
+        int64_t earliest_ns = INT64_MAX, horizon_ns = INT64_MAX;
+        VEC_EACH(lane, &replay.unfinished) {
+            const Segment *stuck = &graph->segments.at[replay.next[*lane]];
+            if (stuck->end_ns > earliest_ns)
+                continue;
+            earliest_ns = stuck->end_ns;
+            horizon_ns = graph->points.at[stuck->first_point + stuck->awaited - 1].time_ns;
+        }
+        VEC_EACH(lane, &replay.unfinished) {
+            Segment *stuck = &graph->segments.at[replay.next[*lane]];
+            uint32_t passed = replay.passed[stuck->first_point];
+            bool looks_ahead =
+                graph->points.at[stuck->first_point + passed].time_ns >= stuck->end_ns;
+            if (stuck->end_ns == earliest_ns || (looks_ahead && stuck->end_ns <= horizon_ns))
+                segment_await(graph, stuck, stuck->first_point, passed);
+        }
+    }
+}
+
+static double lane_gain_ns(const Replay *replay, const Lane *lane)
+{
+    return gain_at(replay, &lane->marks[replay->graph->rounds]) - gain_at(replay, &lane->marks[0]);
+}
+
+/* Where cores were not seen to meet, the job is as slow as its slowest. */
+static double uncoupled_gain_ns(const Replay *replay)
+{
+    const Graph *graph = replay->graph;
+    double slowest_ns = graph->step_ns * graph->rounds, gain_ns = 0, limit_ns = INFINITY;
+    VEC_EACH(lane, &graph->lanes) {
+        if (!lane->marks || lane_is_host(lane))
+            continue;
+        double lead_ns = slowest_ns - lane_rounds_ns(graph, lane);
+        if (lane_keeps_pace(graph, lane))
+            gain_ns = MAX(gain_ns, lane_gain_ns(replay, lane));
+        else
+            limit_ns = MIN(limit_ns, lead_ns + lane_gain_ns(replay, lane));
+    }
+    return MIN(gain_ns, limit_ns);
+}
+
+double replay_gain_ns(const Graph *graph, const float *cuts_ns)
+{
+    g_auto(Replay) replay = replay_new(graph, cuts_ns);
+    advance_all(&replay);
+    if (!graph->is_coupled)
+        return uncoupled_gain_ns(&replay) / graph->rounds;
+    double total_ns = 0, lanes = 0;
+    VEC_EACH(lane, &graph->lanes) {
+        if (lane->marks && !lane_is_host(lane)) {
+            total_ns += lane_gain_ns(&replay, lane);
+            lanes++;
+        }
+    }
+    return total_ns / lanes / graph->rounds;
+}
