@@ -73,6 +73,7 @@ static void print_diff(const Podprof__Diff *diff)
     if (diff->per_step)
         printf("\nStep time: %+.3f ms (%+.1f%%). Times below are per step.\n",
                diff->b->step_time_ms - diff->a->step_time_ms, 100 * diff->step_time_change);
+    print_changes("part of the budget", diff->budget, diff->n_budget);
     print_changes("part of the step", diff->breakdown, diff->n_breakdown);
     print_changes("device op", diff->device_ops, diff->n_device_ops);
     print_changes("kernel", diff->kernels, diff->n_kernels);

@@ -42,13 +42,16 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
         return EXIT_FAILED;
     g_autoptr(Arena) arena = arena_new();
     Verdict verdict = verdict_reach(pod, min_effect, arena);
-    if (!results_write(pod, &verdict, out, threads, error))
-        return EXIT_FAILED;
     ProtobufCBinaryData packed = message_pack(arena, verdict.message);
-    if (verdict_path && !g_file_set_contents_full(verdict_path, (char *)packed.data, packed.len,
-                                                  G_FILE_SET_CONTENTS_NONE, 0666, error))
+    if (!results_write_verdict(&verdict, out, error) ||
+        (verdict_path && !g_file_set_contents_full(verdict_path, (char *)packed.data, packed.len,
+                                                   G_FILE_SET_CONTENTS_NONE, 0666, error)))
         return EXIT_FAILED;
+    /* The other files of a large pod take much longer, and one of them may not fit on the disk. */
     results_print(pod, &verdict, stdout);
+    fflush(stdout);
+    if (!results_write_rest(pod, &verdict, out, threads, error))
+        return EXIT_FAILED;
     return partial ? EXIT_PARTIAL : EXIT_COMPLETE;
 }
 

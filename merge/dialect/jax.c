@@ -9,6 +9,8 @@ static const NameRule rules[] = {
     {"lower_parallel_callable", MEANING_COMPILE},
     {"backend_compile", MEANING_COMPILE},
     {"np.asarray(jax.Array)", MEANING_DEVICE_WAIT},
+    {"shard_args", MEANING_RUNTIME, MATCH_WHOLE},
+    {"ArrayImpl.", MEANING_RUNTIME},
     {"DevicePut", MEANING_DEVICE_PUT},
     {"BatchedDevicePut", MEANING_DEVICE_PUT},
     {"batched_device_put", MEANING_DEVICE_PUT},

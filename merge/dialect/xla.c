@@ -66,6 +66,13 @@ bool xla_notes_report_drop(char *const *notes, size_t count)
     return false;
 }
 
+char *xla_called_function(Arena *arena, const char *call)
+{
+    const char *open = strchr(call, '(');
+    return open && g_str_has_suffix(call, ")") ? arena_copy(arena, open + 1, strlen(open) - 2)
+                                               : arena_strdup(arena, call);
+}
+
 bool xla_call_runs_module(const char *call, const char *module)
 {
     const char *function = strchr(call, '('), *suffix = strchr(module, '_');

@@ -27,6 +27,8 @@ bool xla_event_is_core_barrier(const char *name);
 bool xla_event_marks_drop(const char *name);
 bool xla_notes_report_drop(char *const *notes, size_t count);
 
+/* The step of PjitFunction(step); any other name is kept. */
+char *xla_called_function(Arena *arena, const char *call);
 /* Whether a call like PjitFunction(step) launches a module like jit_step. */
 bool xla_call_runs_module(const char *call, const char *module);
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/text.h"
+#include "merge/verdict/budget.h"
 #include "merge/views/breakdown.h"
 #include "merge/views/per_step.h"
 #include "proto/message.h"
@@ -17,31 +18,31 @@ typedef struct {
     size_t n_changes;
     Names names;
     Index positions;
-} Ledger;
+} ChangeList;
 
-typedef void Source(Ledger *ledger, const Pod *pod, int run);
+typedef void Source(ChangeList *list, const Pod *pod, int run);
 
-static uint32_t intern(Ledger *ledger, const char *text)
+static uint32_t intern(ChangeList *list, const char *text)
 {
-    return names_intern(&ledger->names, ledger->arena, text, strlen(text));
+    return names_intern(&list->names, list->arena, text, strlen(text));
 }
 
-static void enter(Ledger *ledger, int run, char *module, char *name, double time_ps)
+static void enter(ChangeList *list, int run, char *module, char *name, double time_ps)
 {
     if (!time_ps)
         return;
-    uint32_t position = index_add(&ledger->positions, intern(ledger, module), intern(ledger, name),
-                                  ledger->n_changes);
-    if (position == ledger->n_changes)
-        MESSAGE_ADD(ledger->arena, ledger, changes, podprof__diff__change);
-    Change *change = ledger->changes[position];
+    uint32_t position =
+        index_add(&list->positions, intern(list, module), intern(list, name), list->n_changes);
+    if (position == list->n_changes)
+        MESSAGE_ADD(list->arena, list, changes, podprof__diff__change);
+    Change *change = list->changes[position];
     change->module = module;
     change->name = name;
     *(run == RUN_A ? &change->a_ms : &change->b_ms) += time_ps / PS_PER_MS;
     change->change_ms = change->b_ms - change->a_ms;
 }
 
-static void enter_breakdown(Ledger *ledger, const Pod *pod, int run)
+static void enter_breakdown(ChangeList *list, const Pod *pod, int run)
 {
     Breakdown sum = {0};
     VEC_EACH(step, &pod->steps) {
@@ -50,8 +51,8 @@ static void enter_breakdown(Ledger *ledger, const Pod *pod, int run)
                 breakdown_add(&sum, cell->data);
         }
     }
-    for (Column column = 0; ledger->per_step && sum.steps && column < COLUMN_COUNT; column++)
-        enter(ledger, run, "", column_name(column), (double)sum.column_ps[column] / sum.steps);
+    for (Column column = 0; list->per_step && sum.steps && column < COLUMN_COUNT; column++)
+        enter(list, run, "", column_name(column), (double)sum.column_ps[column] / sum.steps);
 }
 
 typedef struct {
@@ -59,9 +60,9 @@ typedef struct {
     size_t hosts; /* that have a part in the table */
 } Averaging;
 
-static Averaging averaging_of(const Ledger *ledger, const Pod *pod, const OpTable *table)
+static Averaging averaging_of(const ChangeList *list, const Pod *pod, const OpTable *table)
 {
-    Averaging averaging = {divisors_of_table(pod, table, ledger->per_step, ledger->arena)};
+    Averaging averaging = {divisors_of_table(pod, table, list->per_step, list->arena)};
     for (size_t i = 0; i < pod->traces.count; i++)
         averaging.hosts += averaging.divisors[i].devices > 0;
     return averaging;
@@ -75,44 +76,44 @@ static double mean_ps(const Shares *shares, Averaging averaging)
     return total / MAX(averaging.hosts, 1);
 }
 
-static void enter_ops(Ledger *ledger, const Pod *pod, int run, const OpTable *table)
+static void enter_ops(ChangeList *list, const Pod *pod, int run, const OpTable *table)
 {
-    Averaging averaging = averaging_of(ledger, pod, table);
+    Averaging averaging = averaging_of(list, pod, table);
     VEC_EACH(op, &table->ops) {
         const Xprof__OpMetrics *metrics = op->metrics;
         char *module = op->program ? op->program->name : "";
         if (!g_str_equal(metrics->category, "IDLE"))
-            enter(ledger, run, module, metrics->name, mean_ps(&op->shares, averaging));
+            enter(list, run, module, metrics->name, mean_ps(&op->shares, averaging));
     }
 }
 
-static void enter_device_ops(Ledger *ledger, const Pod *pod, int run)
+static void enter_device_ops(ChangeList *list, const Pod *pod, int run)
 {
-    enter_ops(ledger, pod, run, &pod->device_ops);
+    enter_ops(list, pod, run, &pod->device_ops);
 }
 
-static void enter_host_ops(Ledger *ledger, const Pod *pod, int run)
+static void enter_host_ops(ChangeList *list, const Pod *pod, int run)
 {
-    enter_ops(ledger, pod, run, &pod->host_ops);
+    enter_ops(list, pod, run, &pod->host_ops);
 }
 
-static void enter_kernels(Ledger *ledger, const Pod *pod, int run)
+static void enter_kernels(ChangeList *list, const Pod *pod, int run)
 {
-    Averaging averaging = averaging_of(ledger, pod, &pod->device_ops);
+    Averaging averaging = averaging_of(list, pod, &pod->device_ops);
     VEC_EACH(kernel, &pod->kernels)
-        enter(ledger, run, "", kernel->report->name, mean_ps(&kernel->shares, averaging));
+        enter(list, run, "", kernel->report->name, mean_ps(&kernel->shares, averaging));
 }
 
-static void enter_annotations(Ledger *ledger, const Pod *pod, int run)
+static void enter_annotations(ChangeList *list, const Pod *pod, int run)
 {
-    size_t hosts = averaging_of(ledger, pod, &pod->host_ops).hosts;
+    size_t hosts = averaging_of(list, pod, &pod->host_ops).hosts;
     VEC_EACH(trace, &pod->traces) {
         const Podprof__Activities *activities = trace->profile->host_activities;
-        if (!ledger->per_step || !trace->profile->n_steps || !activities)
+        if (!list->per_step || !trace->profile->n_steps || !activities)
             continue;
         for (size_t i = 0; i < activities->n_names; i++) {
             if (activities->kinds[i] == PODPROF__ACTIVITIES__KIND__ANNOTATION)
-                enter(ledger, run, "", activities->names[i],
+                enter(list, run, "", activities->names[i],
                       (double)activity_total_ps(activities, i) / trace->profile->n_steps / hosts);
         }
     }
@@ -126,17 +127,35 @@ static int largest_first(const void *left, const void *right)
                ?: strcmp(a->module, b->module);
 }
 
+static Change **finish_list(ChangeList *list, size_t *count)
+{
+    SORT(list->changes, list->n_changes, largest_first);
+    names_clear(&list->names);
+    index_clear(&list->positions);
+    *count = list->n_changes;
+    return list->changes;
+}
+
 static Change **list_changes(const Podprof__Diff *diff, const Pod *const pods[RUN_COUNT],
                              Source *source, size_t *count, Arena *arena)
 {
-    Ledger ledger = {arena, diff->per_step};
+    ChangeList list = {arena, diff->per_step};
     for (int run = 0; run < RUN_COUNT; run++)
-        source(&ledger, pods[run], run);
-    SORT(ledger.changes, ledger.n_changes, largest_first);
-    names_clear(&ledger.names);
-    index_clear(&ledger.positions);
-    *count = ledger.n_changes;
-    return ledger.changes;
+        source(&list, pods[run], run);
+    return finish_list(&list, count);
+}
+
+void diff_list_budget(Podprof__Diff *diff, const Podprof__Verdict *const verdicts[RUN_COUNT],
+                      Arena *arena)
+{
+    ChangeList list = {arena, diff->per_step};
+    for (int run = 0; diff->per_step && run < RUN_COUNT; run++) {
+        for (BudgetPart part = 0; part < PART_COUNT; part++)
+            enter(&list, run, "", (char *)budget_part_name(part),
+                  budget_message_share(verdicts[run]->budget, part) * verdicts[run]->step_time_ms *
+                      PS_PER_MS);
+    }
+    diff->budget = finish_list(&list, &diff->n_budget);
 }
 
 void diff_list_changes(Podprof__Diff *diff, const Pod *const pods[RUN_COUNT], Arena *arena)

@@ -117,6 +117,7 @@ Podprof__Diff *diff_runs(const Pod *const pods[RUN_COUNT], const double *fail_ov
              a->steps_inferred ? 'B' : 'A');
     if (fail_over)
         apply_gate(diff, *fail_over, complete, arena);
+    diff_list_budget(diff, (const Podprof__Verdict *[]){a, b}, arena);
     diff_list_changes(diff, pods, arena);
     return diff;
 }

@@ -40,11 +40,6 @@ static void save_tf_data(Result *result, const char *path, Arena *arena)
                       &result->error);
 }
 
-static void save_verdict(Result *result, const char *path, G_GNUC_UNUSED Arena *arena)
-{
-    json_save_message(path, result->verdict->message, JSON_OWN, &result->error);
-}
-
 static void save_report(Result *result, const char *path, G_GNUC_UNUSED Arena *arena)
 {
     report_save(path, result->pod, result->verdict, &result->error);
@@ -58,16 +53,23 @@ static void save(void *results, size_t index)
     result->save(result, path, arena);
 }
 
-bool results_write(const Pod *pod, const Verdict *verdict, const char *directory, unsigned threads,
-                   GError **error)
+bool results_write_verdict(const Verdict *verdict, const char *directory, GError **error)
+{
+    g_autofree char *path = g_build_filename(directory, "verdict.json", NULL);
+    return file_make_directory(directory, error) &&
+           json_save_message(path, verdict->message, JSON_OWN, error);
+}
+
+bool results_write_rest(const Pod *pod, const Verdict *verdict, const char *directory,
+                        unsigned threads, GError **error)
 {
     Result results[] = {
-        {"verdict.json", save_verdict},        {"report.html", save_report},
-        {"op_stats.json", save_op_stats_json}, {"op_stats.pb", save_op_stats_pb},
-        {"pod_viewer.json", save_pod_viewer},  {"tf_data_bottleneck_analysis.json", save_tf_data},
+        {"report.html", save_report},
+        {"op_stats.json", save_op_stats_json},
+        {"op_stats.pb", save_op_stats_pb},
+        {"pod_viewer.json", save_pod_viewer},
+        {"tf_data_bottleneck_analysis.json", save_tf_data},
     };
-    if (!file_make_directory(directory, error))
-        return false;
     size_t count = G_N_ELEMENTS(results);
     for (size_t i = 0; i < count; i++) {
         results[i].directory = directory;

@@ -1,6 +1,7 @@
 /* The results on a terminal. */
 #include "common/text.h"
 #include "merge/results/results.h"
+#include "merge/verdict/budget.h"
 #include "merge/views/breakdown.h"
 
 enum { MAX_ROWS = 16, MAX_NOTES = 8, MAX_NOTE_BYTES = 400 };
@@ -97,11 +98,27 @@ static void print_table(const Pod *pod, FILE *stream)
     fputc('\n', stream);
 }
 
+static void print_budget(const Podprof__Budget *budget, FILE *stream)
+{
+    const char *separator = "The window went to ";
+    for (BudgetPart part = 0; part < PART_COUNT; part++) {
+        double percent = 100 * budget_message_share(budget, part);
+        if (percent < 0.5)
+            continue;
+        g_autofree char *name = g_strdelimit(g_strdup(budget_part_name(part)), "_", ' ');
+        fprintf(stream, "%s%s %.0f%%", separator, name, percent);
+        separator = ", ";
+    }
+    fputs(".\n\n", stream);
+}
+
 void results_print(const Pod *pod, const Verdict *verdict, FILE *stream)
 {
     print_heading(pod, verdict->message, stream);
     if (pod->steps.count)
         print_table(pod, stream);
+    if (verdict->message->budget->unknown < 1)
+        print_budget(verdict->message->budget, stream);
     /* The first errors are the absent traces, which the command names on stderr. */
     print_notes(stream, "error: ", &pod->errors, pod->inputs->absent.count);
     print_notes(stream, "warning: ", &pod->warnings, 0);

@@ -44,6 +44,8 @@ static void list_steps(Summarizer *summarizer, const Span *spans)
             Podprof__Step *step = MESSAGE_ADD(summarizer->arena, profile, steps, podprof__step);
             step->number = profile->user_numbered ? group->number : ordinal;
             step->name = group->name ?: "";
+            step->host_begin_ps =
+                summarizer->grouping->steps_follow_runs ? group->marker_start_ps : group->start_ps;
         } else if (group->is_step && !summarizer->grouping->inferred_from) {
             profile->malformed_steps++;
         }

@@ -157,6 +157,7 @@ static void add_step(const Anchor *anchor, Group step, size_t first_run, size_t 
 {
     if (end_run >= anchor->runs.count || anchor->runs.at[first_run].free_since_ps == INT64_MIN)
         return;
+    step.marker_start_ps = step.start_ps;
     step.start_ps = anchor->runs.at[first_run].free_since_ps;
     step.end_ps = anchor->runs.at[end_run].free_since_ps;
     group_add(anchor->grouping, step);

@@ -34,6 +34,7 @@ typedef struct {
     bool has_number;
     int64_t number;           /* the user's */
     int64_t start_ps, end_ps; /* the step's extent on the host; empty if only a device marks it */
+    int64_t marker_start_ps;  /* if the steps follow the runs: where the host began it, or 0 */
     bool is_step;             /* false for work that the runtime grouped and nothing marks */
 } Group;
 

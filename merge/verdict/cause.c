@@ -31,7 +31,7 @@ Cause cause_of_label(const Podprof__Label *label)
     };
     Cause cause = unnamed[label->kind];
     cause.where = label->where;
-    if (label->name[0] && label->kind != LABEL(GC))
+    if (label->name[0] && label->kind != LABEL(GC) && label->kind != LABEL(DISPATCH))
         cause.name = label->name;
     return cause;
 }
@@ -131,28 +131,29 @@ static Cause cause_of_work(const Graph *graph, const Suspect *suspect, Arena *ar
     return (Cause){CAUSE(KERNEL), "all its compute alike", "", suspect->extra_ns};
 }
 
-static double stage_time_ps(const PodTrace *trace, const char *long_name)
+static double stage_share(const PodTrace *trace, const char *long_name)
 {
     for (size_t i = 0; trace && i < trace->profile->n_stages; i++) {
         if (g_str_equal(trace->profile->stages[i]->long_name, long_name))
-            return trace->profile->stages[i]->blocking_ps;
+            return (double)trace->profile->stages[i]->blocking_ps /
+                   MAX(trace->profile->window_ps, 1);
     }
     return 0;
 }
 
-char *cause_slowest_stage(const PodTrace *trace, const PodTrace *peer)
+Cause cause_within_input(Cause input, double share, const PodTrace *trace, const PodTrace *peer)
 {
-    char *slowest = NULL;
-    double most_ps = 0;
-    for (size_t i = 0; i < trace->profile->n_stages; i++) {
+    Cause cause = input;
+    double most = EXPLAINED_SHARE * share;
+    for (size_t i = 0; input.kind == CAUSE(INPUT) && i < trace->profile->n_stages; i++) {
         const Podprof__Stage *stage = trace->profile->stages[i];
-        double extra_ps = stage->blocking_ps - stage_time_ps(peer, stage->long_name);
-        if (extra_ps > most_ps) {
-            most_ps = extra_ps;
-            slowest = stage->name;
+        double extra = stage_share(trace, stage->long_name) - stage_share(peer, stage->long_name);
+        if (extra > most) {
+            most = extra;
+            cause = (Cause){CAUSE(TF_DATA_STAGE), stage->name, input.where, input.extra_ns};
         }
     }
-    return slowest;
+    return cause;
 }
 
 /* Shares of the window in which the host's job was ready to run and was not let. */
@@ -189,7 +190,9 @@ Cause cause_of_suspect(const Graph *graph, const Suspect *suspect, Arena *arena)
     if (label->kind == LABEL(WORK) && !(suspect->excess.is_new && label->name[0]))
         cause = cause_of_work(graph, suspect, arena);
     const PodTrace *own = trace_of(graph, suspect->lane), *peer = trace_of(graph, suspect->model);
-    char *stage =
-        cause.kind == CAUSE(INPUT) ? cause_slowest_stage(own, peer == own ? NULL : peer) : NULL;
-    return stage ? (Cause){CAUSE(TF_DATA_STAGE), stage, cause.where, cause.extra_ns} : cause;
+    uint32_t late = 0;
+    for (uint32_t round = 0; round < graph->rounds; round++)
+        late += suspect->is_late[round];
+    return cause_within_input(cause, cause.extra_ns * late / graph->rounds / graph->step_ns, own,
+                              peer == own ? NULL : peer);
 }

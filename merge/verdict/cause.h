@@ -14,6 +14,6 @@ typedef struct {
 
 Cause cause_of_label(const Podprof__Label *label);
 Cause cause_of_suspect(const Graph *graph, const Suspect *suspect, Arena *arena);
-/* The tf.data stage that kept the trace waiting longest, beyond what it did to `peer`, which may be
- * NULL. Returns NULL if there is none. */
-char *cause_slowest_stage(const PodTrace *trace, const PodTrace *peer);
+/* Narrows a wait for input, of that share of the window, to the tf.data stage that explains it, if
+ * one does. What the stage takes on `peer`, which may be NULL, does not count. */
+Cause cause_within_input(Cause input, double share, const PodTrace *trace, const PodTrace *peer);

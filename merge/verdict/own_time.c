@@ -15,8 +15,11 @@ static int64_t counted_ns(const Graph *graph, const Segment *segment, int64_t fr
 static int64_t time_in(const Graph *graph, LaneRounds rounds, uint32_t segment)
 {
     const Point *marks = rounds.lane->marks;
-    return counted_ns(graph, &graph->segments.at[segment], marks[rounds.first].time_ns,
-                      marks[rounds.end].time_ns);
+    int64_t taken_ns = rounds.taken_ns ? rounds.taken_ns[segment - rounds.lane->first] : 0;
+    return MAX(counted_ns(graph, &graph->segments.at[segment], marks[rounds.first].time_ns,
+                          marks[rounds.end].time_ns) -
+                   taken_ns,
+               0);
 }
 
 void own_time_by_round(const Graph *graph, const Lane *lane, double *own_ns)

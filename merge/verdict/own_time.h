@@ -17,6 +17,7 @@ void own_time_by_round(const Graph *graph, const Lane *lane, double *own_ns);
 typedef struct {
     const Lane *lane;
     uint32_t first, end;
+    const float *taken_ns; /* by segment of the lane: what other cuts have taken; may be NULL */
 } LaneRounds;
 
 typedef struct {

@@ -51,12 +51,15 @@ static char *say_place(const Podprof__Finding *finding, Arena *arena)
 static char *say_cause(const Podprof__Finding *finding, Arena *arena)
 {
     double extra_ms = finding->evidence->cause_extra_ms;
+    const char *who = finding->pattern == PATTERN(MOVING) ? "The late host"
+                      : finding->n_traces > 1             ? "The slowest"
+                                                          : "It";
     if (finding->cause_kind == CAUSE(UNTRACED))
         return "The extra time is in no traced event.";
     if (finding->cause_kind == CAUSE(STARVED))
-        return arena_printf(arena, "It is %s, for %.3g ms a step more than its peers.",
+        return arena_printf(arena, "%s is %s, for %.3g ms a step more than its peers.", who,
                             finding->cause, extra_ms);
-    return arena_printf(arena, "It spends %.*f ms more than its peers %s.",
+    return arena_printf(arena, "%s spends %.*f ms more than its peers %s.", who,
                         extra_ms < 10 ? 2 : extra_ms < 100, extra_ms, say_place(finding, arena));
 }
 

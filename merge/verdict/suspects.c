@@ -23,6 +23,8 @@ typedef struct {
     const Lane *lane;
     double *own_ns, *spike_ns; /* by round; the first includes the second */
     double usual_ns, level_ns; /* a low round, and the mean without spikes */
+    float *spike_cuts_ns;      /* by segment of the lane; NULL without spikes */
+    bool is_steadily_slow;
 } Row;
 
 typedef struct {
@@ -153,7 +155,7 @@ static LaneRounds usual_round(const Row *row)
     return (LaneRounds){row->lane, round, round + 1};
 }
 
-static void add_spikes(const Table *table, const Row *row)
+static void add_spikes(const Table *table, Row *row)
 {
     Suspect *suspect = NULL;
     uint32_t spikes = 0;
@@ -169,6 +171,13 @@ static void add_spikes(const Table *table, const Row *row)
         suspect->extra_ns += (row->spike_ns[round] - suspect->extra_ns) / ++spikes;
         suspect->end_cut = table->found->cuts.count;
     }
+    if (!suspect)
+        return;
+    row->spike_cuts_ns = arena_array(table->arena, float, row->lane->end - row->lane->first);
+    for (size_t i = suspect->first_cut; i < suspect->end_cut; i++) {
+        const Cut *cut = &table->found->cuts.at[i];
+        row->spike_cuts_ns[cut->segment - row->lane->first] += cut->time_ns;
+    }
 }
 
 /* Uneven work can be shared out but not taken away, so cores are mended to each round's mean.
@@ -178,13 +187,19 @@ static void add_uneven(const Table *table)
     const Graph *graph = table->graph;
     for (uint32_t round = 0; round < graph->rounds; round++)
         table->scratch[round] = round_shift_ns(table, round);
+    double level_ns = 0, count = 0;
+    VEC_EACH(row, &table->rows) {
+        if (!row->is_steadily_slow)
+            level_ns += (row->level_ns - level_ns) / ++count;
+    }
     VEC_EACH(row, &table->rows) {
         Suspect *suspect = open_suspect(table, row, SLOW_UNEVENLY);
+        double own_level_ns = row->is_steadily_slow ? row->level_ns : level_ns;
         uint32_t late = 0, worst = 0;
         for (uint32_t round = 0; round < graph->rounds; round++) {
             double extra_ns = table->of_hosts
                                   ? MAX(calm_ns(row, round) - row->usual_ns, 0)
-                                  : calm_ns(row, round) - row->level_ns - table->scratch[round];
+                                  : calm_ns(row, round) - own_level_ns - table->scratch[round];
             if (row->own_ns[round] > 0)
                 own_time_cut_evenly(graph, (LaneRounds){row->lane, round, round + 1},
                                     extra_ns / row->own_ns[round], &table->found->cuts);
@@ -198,7 +213,7 @@ static void add_uneven(const Table *table)
     }
 }
 
-static void add_if_steady(const Table *table, const Row *row, const Row *model, bool is_uneven)
+static void add_if_steady(const Table *table, Row *row, const Row *model, bool is_uneven)
 {
     const Graph *graph = table->graph;
     double extra_ns = row->level_ns - model->level_ns, squares = 0;
@@ -213,15 +228,17 @@ static void add_if_steady(const Table *table, const Row *row, const Row *model, 
     double noise_ns = sqrt(squares / (rounds - 1) / rounds);
     if (extra_ns < STEADY_STANDARD_ERRORS * noise_ns && (is_uneven || late * 3 < rounds * 2))
         return;
+    row->is_steadily_slow = true;
     Suspect *suspect = open_suspect(table, row, SLOW_STEADILY);
     for (uint32_t round = 0; round < rounds; round++)
         suspect->is_late[round] = table->scratch[round] > extra_ns / 3;
     suspect->model = model->lane;
     suspect->extra_ns = extra_ns;
     suspect->noise_ns = noise_ns;
-    suspect->excess = own_time_cut_towards(graph, (LaneRounds){row->lane, 0, rounds},
-                                           (LaneRounds){model->lane, 0, rounds}, extra_ns * rounds,
-                                           &table->found->cuts);
+    suspect->excess =
+        own_time_cut_towards(graph, (LaneRounds){row->lane, 0, rounds, row->spike_cuts_ns},
+                             (LaneRounds){model->lane, 0, rounds, model->spike_cuts_ns},
+                             extra_ns * rounds, &table->found->cuts);
     suspect->end_cut = table->found->cuts.count;
 }
 
@@ -249,13 +266,13 @@ static void compare_rows(Table *table)
         find_spikes(table, INFINITY);
         measure_levels(table);
     }
+    const Row *model = fast_row(table);
+    VEC_EACH(row, &table->rows)
+        add_spikes(table, row);
+    VEC_EACH(row, &table->rows)
+        add_if_steady(table, row, model, is_uneven);
     if (is_uneven)
         add_uneven(table);
-    const Row *model = fast_row(table);
-    VEC_EACH(row, &table->rows) {
-        add_spikes(table, row);
-        add_if_steady(table, row, model, is_uneven);
-    }
 }
 
 static void compare_side(const Graph *graph, bool of_hosts, Arena *arena, Suspects *found)
@@ -280,7 +297,7 @@ static bool hosts_can_be_compared(const Graph *graph)
 {
     bool can = graph->is_coupled;
     VEC_EACH(lane, &graph->lanes)
-        can |= lane->marks && !lane_keeps_pace(graph, lane);
+        can |= lane->marks && !lane_is_host(lane) && !lane_keeps_pace(graph, lane);
     return can;
 }
 

@@ -170,9 +170,11 @@ def test_names_stay_text_on_the_terminal(tmp_path):
 
 
 def test_a_run_stored_in_format_1_opens_from_its_summaries_alone(tmp_path):
-    (finding,) = merge(tmp_path / "out", FIXTURES / "run-format-1")["verdict"]["findings"]
+    verdict = merge(tmp_path / "out", FIXTURES / "run-format-1")["verdict"]
+    assert "this verdict is coarse" in verdict["doubts"][0]
+    (finding,) = verdict["findings"]
     assert (finding["traces"], finding["cause"]) == (["node03"], "Map")
-    assert finding["cost_ms_per_step"] == pytest.approx(50.9, abs=0.1)
+    assert finding["cost_ms_per_step"] == pytest.approx(50.7, abs=0.1)
 
 
 def test_equal_step_numbers_from_another_time_pair_with_a_warning(tmp_path):

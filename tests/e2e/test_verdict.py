@@ -5,7 +5,8 @@ import os
 import pathlib
 
 import pytest
-from podprof import RECORDED, merge, run
+import score
+from podprof import BINARY, FIXTURES, RECORDED, merge, run
 from synthetic import Pod, Slow
 from xspace import field
 
@@ -14,6 +15,7 @@ SETS = [
     for path in sorted(RECORDED.glob("*/capture.json"))
     if json.loads(path.read_text())["ranks"] > 1
 ]
+CASES = sorted(path.parent for path in FIXTURES.glob("cases/*/truth.json"))
 ACCELERATORS = ["tf-gpu", "jax-gpu", "tpu"]
 
 
@@ -31,16 +33,28 @@ def only_finding(verdict):
     return verdict["findings"][0]
 
 
+def stragglers(verdict, key="findings"):
+    return [finding for finding in verdict[key] if finding["kind"] == "straggler"]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda path: path.name)
+def test_cases_whose_truth_is_known(case):
+    truth = json.loads((case / "truth.json").read_text())
+    assert list(score.faults(truth, score.verdict_of(BINARY, case))) == []
+
+
 @pytest.mark.parametrize("directory", SETS, ids=lambda path: path.name)
 def test_recorded_jobs_name_the_slow_rank_and_no_other(judge, directory):
     truth = json.loads((directory / "capture.json").read_text())
     verdict = judge(directory)
     assert verdict["cannot_tell"] == ""
+    # Every rank of these jobs sleeps for 20 ms in each step.
+    shared = [finding for finding in verdict["findings"] if finding["kind"] != "straggler"]
+    assert shared[0]["kind"] == ("overhead" if truth["loop"] == "fit" else "input_bound")
     if truth["slow_rank"] < 0:
-        assert verdict["findings"] == []
+        assert stragglers(verdict) == []
         return
-    finding = only_finding(verdict)
-    assert finding["kind"] == "straggler"
+    (finding,) = stragglers(verdict)
     assert [name[-1] for name in finding["traces"]] == [str(truth["slow_rank"])]
     assert finding["pattern"] == "steady"
     causes = {"tf-data": "Map", "fit": "untraced host code"}
@@ -56,8 +70,10 @@ def test_hosts_that_run_ahead_do_not_shorten_the_step_time(judge):
 
 def test_a_small_effect_is_an_observation_until_the_bar_is_lowered(judge):
     healthy = RECORDED / "tf219-2rank-healthy"
-    assert [seen["traces"] for seen in judge(healthy)["observations"]] == [["rank1"]]
-    assert only_finding(judge(healthy, "--min-effect", "5%"))["traces"] == ["rank1"]
+    assert [seen["traces"] for seen in stragglers(judge(healthy), "observations")] == [["rank1"]]
+    assert [found["traces"] for found in stragglers(judge(healthy, "--min-effect", "5%"))] == [
+        ["rank1"]
+    ]
     assert "5%" in run("merge", healthy, "--out", "unused", "--min-effect", "5", code=2).stderr
 
 
@@ -129,10 +145,11 @@ def test_a_delay_that_moves(judge, hosts):
     assert finding["cost_ms_per_step"] == pytest.approx(3, rel=0.1)
 
 
-def test_several_stragglers_are_listed_costliest_first(judge):
+def test_stragglers_that_hide_each_other_are_one_finding(judge):
     slow = [Slow(host=1, extra_us=2000), Slow(host=4, extra_us=3000, where="input")]
-    findings = judge(Pod(hosts=8, jitter=0.02, slow=slow))["findings"]
-    assert [finding["traces"] for finding in findings] == [["node04"], ["node01"]]
+    finding = only_finding(judge(Pod(hosts=8, jitter=0.02, slow=slow)))
+    assert finding["traces"] == ["node01", "node04"]
+    assert finding["cost_ms_per_step"] == pytest.approx(3, rel=0.1)
 
 
 def test_findings_about_the_whole_pod(judge):
@@ -199,5 +216,6 @@ def test_a_missing_straggler_does_not_make_the_job_communication_bound(tmp_path)
     lost.touch()
     others = [RECORDED / f"jax-3rank-slow1/rank{rank}.xplane.pb" for rank in (0, 2)]
     verdict = merge(tmp_path / "out", *others, lost, code=3)["verdict"]
-    assert (verdict["findings"], verdict["missing"]) == ([], ["rank1"])
+    assert [finding["kind"] for finding in verdict["findings"]] == ["input_bound"]
+    assert verdict["missing"] == ["rank1"]
     assert "perhaps for one that is missing" in verdict["cannot_tell"]

@@ -263,6 +263,8 @@ def stored_cases():
     cases = {name: checks(figures) for name, (_, figures) in SYNTHETIC.items()}
     for path in sorted(RECORDED.rglob("*.xplane.pb")):
         name = str(path.relative_to(RECORDED))
+        if "async" in name:
+            continue  # the references time the host's markers, which run ahead of the steps
         # 2.19 counts allocations as host ops; neither version counts JAX's.
         figures = {"2.19": "step times, tf.data, memory peaks", "2.11": "host ops"}
         cases[name] = checks({"2.19": "step times"} if "jax" in name else figures)

@@ -1,5 +1,6 @@
 /* From the nested events of the training loop's thread to one label for each moment. */
 #include "merge/dialect/python.h"
+#include "merge/dialect/xla.h"
 #include "merge/summary/device/device_kind.h"
 #include "merge/summary/ledger/host_lane.h"
 
@@ -151,8 +152,9 @@ static uint32_t make_label(const Painter *painter, const Event *event, LabelKind
         return in_input ? caller : ledger_label(painter->writer, kind, outer->name, outer->where);
     case LABEL(DISPATCH):
         /* Only a program's name means something to the user. */
-        if (event_info(grouping, event)->meaning != MEANING_JIT_CALL &&
-            !is_function_call(painter->summarizer, event))
+        if (event_info(grouping, event)->meaning == MEANING_JIT_CALL)
+            name = xla_called_function(painter->summarizer->arena, name);
+        else if (!is_function_call(painter->summarizer, event))
             name = "";
         return ledger_label(painter->writer, kind, name, outer->where);
     case LABEL(INPUT):

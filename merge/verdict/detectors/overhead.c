@@ -8,6 +8,9 @@
     (1 << LABEL(ANNOTATION) | 1 << LABEL(PYTHON) | 1 << LABEL(UNTRACED) | 1 << LABEL(RUNTIME) |    \
      1 << LABEL(DISPATCH) | 1 << LABEL(WAIT))
 
+#define PAUSE_NAMING_KINDS                                                                         \
+    (1 << LABEL(WORK) | 1 << LABEL(ANNOTATION) | 1 << LABEL(PYTHON) | 1 << LABEL(RUNTIME))
+
 /* Each is one finding, since each has its own cure. */
 typedef enum { PAUSES, COMPILING, COLLECTING, HOST_CODE, KERNEL_GAPS, SOURCE_COUNT } Source;
 
@@ -43,7 +46,7 @@ static uint32_t label_of_pauses(const Analysis *analysis)
     g_autofree double *times_ns = g_new0(double, graph->labels.count);
     VEC_EACH(segment, &graph->segments) {
         const Podprof__Label *label = segment_label(graph, segment);
-        if (segment->in_pause && label->name[0] && label->kind != LABEL(MEETING))
+        if (segment->in_pause && label->name[0] && (PAUSE_NAMING_KINDS >> label->kind & 1))
             times_ns[segment->label] += segment_own_ns(segment);
     }
     uint32_t longest = 0;

@@ -164,10 +164,12 @@ static bool describe_pattern(const Graph *graph, const Members *members, Loss lo
     VEC_EACH(member, members)
         most = MAX(most, count_late(graph, (*member)->is_late));
     Slowness slowness = members->at[0]->slowness;
-    bool moves = slowness == SLOW_UNEVENLY || most < MOVING_BELOW_SHARE * late;
-    finding->pattern = slowness == SLOW_STEADILY ? PATTERN(STEADY)
-                       : moves                   ? PATTERN(MOVING)
-                                                 : PATTERN(INTERMITTENT);
+    bool moves = slowness == SLOW_IN_SPIKES && most < MOVING_BELOW_SHARE * late;
+    VEC_EACH(member, members)
+        moves |= (*member)->slowness == SLOW_UNEVENLY;
+    finding->pattern = moves                       ? PATTERN(MOVING)
+                       : slowness == SLOW_STEADILY ? PATTERN(STEADY)
+                                                   : PATTERN(INTERMITTENT);
     finding->evidence->occurrences = loss.occurrences;
     finding->evidence->occurrence_ms = loss.occurrence_ns / NS_PER_MS;
     /* One pause may reach into a second round. */
@@ -207,7 +209,8 @@ static bool slowest_is_shared(const Search *search, uint32_t a, uint32_t b)
 {
     const Suspect *one = search->groups.at[a].members.at[0],
                   *other = search->groups.at[b].members.at[0];
-    return one->lane->trace == other->lane->trace && one->slowness == other->slowness;
+    return one->lane->trace == other->lane->trace &&
+           (one->slowness == other->slowness || one->excess.label == other->excess.label);
 }
 
 /* Returns the groups that were reported at their replayed cost. */

@@ -49,8 +49,8 @@ static uint32_t find_collective(Matcher *matcher, const Lane *lane, size_t call)
         graph->is_coarse ? 0 : names_intern(&matcher->ops, graph->arena, op, strlen(op));
     uint32_t turn =
         matcher->may_lack_start[meeting] ? stored->calls_after[call] : stored->calls_before[call];
-    uint32_t position = index_add(&matcher->collective_positions, meeting << 32 | op_id, turn,
-                                  graph->collectives.count);
+    uint32_t position = index_add(&matcher->collective_positions, meeting << 32 | op_id,
+                                  (uint64_t)turn * 2 + lane->is_apart, graph->collectives.count);
     if (position == graph->collectives.count)
         VEC_PUSH(&graph->collectives, (Collective){.meeting = meeting, .op = op});
     graph->collectives.at[position].count++;

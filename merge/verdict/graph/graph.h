@@ -28,6 +28,8 @@ typedef struct {
     const Podprof__Lane *stored;
     /* The bounds of the rounds, or NULL if the lane does not cover them. */
     Point *marks;
+    /* It gains a whole round on the slowest core, so the two are in no collective together. */
+    bool is_apart;
 } Lane;
 
 typedef struct {

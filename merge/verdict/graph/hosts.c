@@ -59,6 +59,7 @@ static bool may_wait(const Linker *linker, const Segment *segment)
 {
     const Votes *votes = &linker->votes[segment->label];
     switch (segment_kind(linker->graph, segment)) {
+    case LABEL(UNKNOWN): /* a wait that began before the window leaves no event */
     case LABEL(WAIT):
     case LABEL(DISPATCH):
     case LABEL(RUNTIME):
@@ -85,7 +86,7 @@ static void link_wait(const Linker *linker, Segment *segment)
     Graph *graph = linker->graph;
     LabelKind kind = segment_kind(graph, segment);
     bool is_held_up =
-        kind == LABEL(WAIT) ||
+        kind == LABEL(WAIT) || kind == LABEL(UNKNOWN) ||
         (kind == LABEL(DISPATCH) && segment_own_ns(segment) > LONG_SHARE * graph->step_ns);
     size_t first = graph->points.count;
     for (uint32_t core = linker->trace->first_core; core < linker->trace->end_core; core++) {
@@ -159,6 +160,7 @@ static void link_launches(Graph *graph, const TraceLanes *trace, const Lane *cor
     HostCursor cursor = {trace->ledger, 0, first->end_ns, first + 1, graph->segments.at + host->end,
                          INT64_MIN};
     int64_t run_start_ns = INT64_MAX;
+    uint32_t mark = 0;
     LANE_EACH(idle, graph, core)
     {
         if (segment_kind(graph, idle) != LABEL(IDLE))
@@ -172,6 +174,11 @@ static void link_launches(Graph *graph, const TraceLanes *trace, const Lane *cor
             launch = graph_point_before_wait(graph, trace->host, idle->end_ns);
             is_starved = true;
         }
+        /* A run needs nothing that its host did for later steps. */
+        while (core->marks && mark <= graph->rounds && core->marks[mark].time_ns <= idle->end_ns)
+            mark++;
+        if (core->marks && mark <= graph->rounds && host->marks[mark].time_ns < launch.time_ns)
+            launch = graph_point_before_wait(graph, trace->host, host->marks[mark].time_ns);
         if (is_starved || cursor.wait_end_ns > run_start_ns) {
             VEC_PUSH(&graph->points, launch);
             segment_await(graph, idle, graph->points.count - 1, 1);

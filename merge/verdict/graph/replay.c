@@ -140,35 +140,24 @@ static double lane_gain_ns(const Replay *replay, const Lane *lane)
     return gain_at(replay, &lane->marks[replay->graph->rounds]) - gain_at(replay, &lane->marks[0]);
 }
 
-/* Where cores were not seen to meet, the job is as slow as its slowest. */
-static double uncoupled_gain_ns(const Replay *replay)
-{
-    const Graph *graph = replay->graph;
-    double slowest_ns = graph->step_ns * graph->rounds, gain_ns = 0, limit_ns = INFINITY;
-    VEC_EACH(lane, &graph->lanes) {
-        if (!lane->marks || lane_is_host(lane))
-            continue;
-        double lead_ns = slowest_ns - lane_rounds_ns(graph, lane);
-        if (lane_keeps_pace(graph, lane))
-            gain_ns = MAX(gain_ns, lane_gain_ns(replay, lane));
-        else
-            limit_ns = MIN(limit_ns, lead_ns + lane_gain_ns(replay, lane));
-    }
-    return MIN(gain_ns, limit_ns);
-}
-
+/* The job is as slow as its slowest cores. Others, which do not meet them, limit the gain. */
 double replay_gain_ns(const Graph *graph, const float *cuts_ns)
 {
     g_auto(Replay) replay = replay_new(graph, cuts_ns);
     advance_all(&replay);
-    if (!graph->is_coupled)
-        return uncoupled_gain_ns(&replay) / graph->rounds;
-    double total_ns = 0, lanes = 0;
+    double total_ns = 0, most_ns = 0, lanes = 0, limit_ns = INFINITY;
     VEC_EACH(lane, &graph->lanes) {
-        if (lane->marks && !lane_is_host(lane)) {
-            total_ns += lane_gain_ns(&replay, lane);
-            lanes++;
+        if (!lane->marks || lane_is_host(lane))
+            continue;
+        double gain_ns = lane_gain_ns(&replay, lane);
+        if (graph->is_coupled ? lane->is_apart : !lane_keeps_pace(graph, lane)) {
+            double lead_ns = graph->step_ns * graph->rounds - lane_rounds_ns(graph, lane);
+            limit_ns = MIN(limit_ns, lead_ns + gain_ns);
+            continue;
         }
+        total_ns += gain_ns;
+        most_ns = MAX(most_ns, gain_ns);
+        lanes++;
     }
-    return total_ns / lanes / graph->rounds;
+    return MIN(graph->is_coupled ? total_ns / lanes : most_ns, limit_ns) / graph->rounds;
 }

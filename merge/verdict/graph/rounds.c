@@ -159,7 +159,35 @@ static Point *place_marks(const Graph *graph, uint32_t lane, const Marks *marks,
     return points;
 }
 
-static void mark_hosts(Graph *graph)
+/* A host that runs ahead does more steps than its cores in some rounds and none in others, so its
+ * own beginnings of the steps bound its rounds, if the trace has them all. */
+static void follow_host_steps(const Graph *graph, const Lane *host, const uint32_t *numbers,
+                              uint32_t first_number)
+{
+    const PodTrace *trace = &graph->pod->traces.at[host->trace];
+    uint32_t rounds = graph->rounds, known = 0;
+    g_autofree int64_t *begins_ns = g_new(int64_t, rounds + 1);
+    for (size_t i = 0; i < trace->profile->n_steps && known <= rounds; i++) {
+        int64_t begin_ps = trace->profile->steps[i]->host_begin_ps;
+        if (numbers[trace->pod_steps[i]] != first_number + known || !begin_ps)
+            continue;
+        int64_t begin_ns = MIN(pod_time_ns(graph, host, begin_ps), host->marks[known].time_ns);
+        begins_ns[known] = known ? MAX(begin_ns, begins_ns[known - 1]) : begin_ns;
+        known++;
+    }
+    if (known < MAX(rounds, 2))
+        return;
+    if (known == rounds) {
+        int64_t last_ns = begins_ns[rounds - 1], end_ns = host->marks[rounds].time_ns;
+        bool is_ahead = last_ns < host->marks[rounds - 1].time_ns;
+        begins_ns[rounds] = is_ahead ? MIN(end_ns, 2 * last_ns - begins_ns[rounds - 2]) : end_ns;
+    }
+    for (uint32_t i = 0; i <= rounds; i++)
+        host->marks[i] = graph_point_at(graph, host - graph->lanes.at, begins_ns[i]);
+}
+
+/* `numbers` is NULL if the rounds are not steps. */
+static void mark_hosts(Graph *graph, const uint32_t *numbers, uint32_t first_number)
 {
     VEC_EACH(lane, &graph->lanes) {
         uint32_t host = graph->traces[lane->trace].host;
@@ -169,18 +197,22 @@ static void mark_hosts(Graph *graph)
             arena_array(graph->arena, Point, graph->rounds + 1);
         for (uint32_t i = 0; i <= graph->rounds; i++)
             marks[i] = graph_point_at(graph, host, lane->marks[i].time_ns);
+        if (numbers)
+            follow_host_steps(graph, &graph->lanes.at[host], numbers, first_number);
     }
 }
 
 static void measure_step(Graph *graph)
 {
     double total_ns = 0, slowest_ns = 0, count = 0;
+    VEC_EACH(lane, &graph->lanes)
+        slowest_ns = lane->marks ? MAX(slowest_ns, lane_rounds_ns(graph, lane)) : slowest_ns;
     VEC_EACH(lane, &graph->lanes) {
         if (!lane->marks)
             continue;
-        total_ns += lane_rounds_ns(graph, lane);
-        slowest_ns = MAX(slowest_ns, lane_rounds_ns(graph, lane));
-        count++;
+        lane->is_apart = slowest_ns - lane_rounds_ns(graph, lane) > slowest_ns / graph->rounds;
+        total_ns += lane->is_apart ? 0 : lane_rounds_ns(graph, lane);
+        count += !lane->is_apart;
     }
     if (slowest_ns > 0) {
         graph->step_ns = (graph->is_coupled ? total_ns / count : slowest_ns) / graph->rounds;
@@ -220,7 +252,7 @@ void graph_mark_rounds(Graph *graph)
         VEC_FREE(&marks[lane]);
     }
     measure_step(graph);
-    mark_hosts(graph);
+    mark_hosts(graph, by_steps ? numbers : NULL, range.first);
     graph->round_steps = by_steps ? arena_array(graph->arena, uint32_t, graph->rounds) : NULL;
     for (uint32_t step = 0; by_steps && step < pod->steps.count; step++) {
         if (numbers[step] - range.first < graph->rounds)
