@@ -29,6 +29,16 @@ bool xla_is_collective(const char *opcode)
     return false;
 }
 
+XlaTraffic xla_collective_traffic(const char *opcode, double operand_bytes, uint32_t group_size)
+{
+    double bytes = operand_bytes * (g_str_has_prefix(opcode, "all-gather") ? group_size : 1);
+    if (g_str_has_prefix(opcode, "collective-"))
+        return (XlaTraffic){bytes, bytes};
+    bool reduces =
+        g_str_has_prefix(opcode, "all-reduce") || g_str_equal(opcode, "cross-replica-sum");
+    return (XlaTraffic){bytes, bytes * (reduces ? 2 : 1) * (group_size - 1) / group_size};
+}
+
 bool xla_tpu_op_is_collective(const char *category, const char *name)
 {
     /* An asynchronous wrapper's category does not say what it wraps. */

@@ -1,6 +1,8 @@
 /* What XLA's opcodes and op names mean, whichever framework built the program. */
 #pragma once
 
+#include <stdint.h>
+
 #include <stdbool.h>
 
 #include "common/arena.h"
@@ -26,6 +28,13 @@ bool xla_event_is_core_barrier(const char *name);
 /* A recorder whose buffer is full says so in an event, or in a warning or error. */
 bool xla_event_marks_drop(const char *name);
 bool xla_notes_report_drop(char *const *notes, size_t count);
+
+/* As nccl-tests counts them: the whole buffer, and what each link carries of it. */
+typedef struct {
+    double bytes, bus_bytes;
+} XlaTraffic;
+
+XlaTraffic xla_collective_traffic(const char *opcode, double operand_bytes, uint32_t group_size);
 
 /* The step of PjitFunction(step); any other name is kept. */
 char *xla_called_function(Arena *arena, const char *call);

@@ -2,6 +2,7 @@
 
 #include "common/parallel.h"
 #include "merge/dialect/python.h"
+#include "merge/hlo/collective.h"
 #include "merge/hlo/op_facts.h"
 #include "merge/hlo/schema.h"
 #include "merge/trace/stats.h"
@@ -124,6 +125,22 @@ void programs_describe_op(Programs *programs, Arena *arena, Xprof__OpMetrics *op
                 facts.bytes_written * executions);
 }
 
+static void describe_collectives(const HloModule *module, Arena *arena, Podprof__Profile *profile)
+{
+    for (size_t i = 0; i < profile->n_collective_names; i++) {
+        HloCollective found = hlo_collective(hlo_find(module, profile->collective_names[i]));
+        if (!found.opcode)
+            continue;
+        Podprof__CollectiveOp *op =
+            MESSAGE_ADD(arena, profile, collective_ops, podprof__collective_op);
+        op->module = valid_copy(arena, module->name);
+        op->name = profile->collective_names[i];
+        op->opcode = valid_copy(arena, found.opcode);
+        op->operand_bytes = found.operand_bytes;
+        op->group_size = found.group_size;
+    }
+}
+
 void programs_summarize(Programs *programs, Arena *arena, Podprof__Summary *summary)
 {
     for (size_t i = 0; i < programs->trace->modules.count; i++) {
@@ -136,6 +153,7 @@ void programs_summarize(Programs *programs, Arena *arena, Podprof__Summary *summ
             entry->name = valid_copy(arena, module->name);
             entry->outline_hash = programs->items[i]->outline_hash;
             entry->peak_memory_bytes = programs->items[i]->peak_bytes;
+            describe_collectives(module, arena, summary->profile);
         }
         if (error) {
             g_autofree char *warning = g_strdup_printf(

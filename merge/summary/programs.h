@@ -33,5 +33,6 @@ OpOrigin programs_origin(Programs *programs, Arena *arena, uint64_t program_id,
 void programs_describe_op(Programs *programs, Arena *arena, Xprof__OpMetrics *op,
                           uint64_t executions);
 
-/* Appends to summary->modules, and to summary->profile->warnings. */
+/* Appends to summary->modules, and to the profile's warnings and collective_ops. The profile must
+ * have its collective_names by then. */
 void programs_summarize(Programs *programs, Arena *arena, Podprof__Summary *summary);

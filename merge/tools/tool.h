@@ -41,7 +41,8 @@ typedef struct {
     X(hlo_proto) \
     X(op_profile) \
     X(memory_viewer) \
-    X(graph_viewer)
+    X(graph_viewer) \
+    X(collective_stats)
 /* clang-format on */
 
 #define DECLARE_TOOL(name) extern const Tool name##_tool;

@@ -32,27 +32,25 @@ typedef struct {
 static const char *find_anchor_program(const Grouping *grouping)
 {
     enum { SLICES = 16 };
-    VEC(ProgramTotal) totals = {0};
+    g_autofree ProgramTotal *totals = g_new0(ProgramTotal, grouping->runs.count + 1);
     g_auto(Index) positions = {0};
     g_auto(Index) seen = {0};
     int64_t first_ps = grouping->runs.at[0].span.start_ps;
     int64_t slice_ps = (VEC_LAST(&grouping->runs).span.start_ps - first_ps) / SLICES + 1;
     VEC_EACH(run, &grouping->runs) {
-        uint32_t position = index_add(&positions, (uintptr_t)run->program, 0, totals.count);
-        if (position == totals.count)
-            VEC_PUSH(&totals, (ProgramTotal){run->program});
+        uint32_t position = index_add(&positions, (uintptr_t)run->program, 0, positions.count);
+        totals[position].program = run->program;
         size_t known = seen.count;
         index_add(&seen, position, (run->span.start_ps - first_ps) / slice_ps, 0);
-        totals.at[position].time_ps += span_length(run->span);
-        totals.at[position].runs += seen.count - known;
+        totals[position].time_ps += span_length(run->span);
+        totals[position].runs += seen.count - known;
     }
     ProgramTotal best = {0};
-    VEC_EACH(total, &totals) {
+    for (ProgramTotal *total = totals; total < totals + positions.count; total++) {
         total->time_ps *= total->runs;
         if (total->time_ps > best.time_ps)
             best = *total;
     }
-    VEC_FREE(&totals);
     return best.program;
 }
 

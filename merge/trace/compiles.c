@@ -12,8 +12,9 @@ static bool is_tracing_call(const Trace *trace, const Plane *plane, const Event 
 
 static void add_compile(Grouping *grouping, const Line *line, const Event *first, int64_t end_ps)
 {
-    Compile *last = grouping->compiles.count ? &VEC_LAST(&grouping->compiles) : NULL;
-    if (last && last->line == line && first->start_ps <= last->span.end_ps)
+    size_t count = grouping->compiles.count;
+    Compile *last = count ? &VEC_LAST(&grouping->compiles) : NULL;
+    if (count && last->line == line && first->start_ps <= last->span.end_ps)
         last->span = span_hull(last->span, (Span){first->start_ps, end_ps});
     else
         VEC_PUSH(&grouping->compiles, (Compile){{first->start_ps, end_ps}, line, first});

@@ -146,11 +146,12 @@ static char *say_finding(const Podprof__Finding *finding, Arena *arena)
     case KIND(SLOW_LINK):
         return arena_printf(arena,
                             "A slow link costs %s: %s takes %.3g ms longer in some groups than in "
-                            "like ones. The slow groups share %s.",
+                            "like ones. %s.",
                             say_cost(finding, arena), shortened(finding->cause, arena),
                             finding->evidence->cause_extra_ms,
-                            finding->n_traces ? say_hosts(finding, arena)
-                                              : "no host, so the traces cannot place it");
+                            finding->n_traces ? arena_printf(arena, "The slow groups share %s",
+                                                             say_hosts(finding, arena))
+                                              : "The traces cannot place it");
     default:
         return arena_printf(arena, "Every host loses %s outside training, mostly %s.%s",
                             say_cost(finding, arena), say_place(finding, arena),

@@ -16,7 +16,7 @@ enum { VERDICT_FORMAT = 1, MIN_ROUNDS = 3 };
 
 /* Stragglers come before what all hosts lose, which is priced with them mended. */
 static const Detector *const detectors[] = {
-    &stalled_detector,     &straggler_detector, &communication_bound_detector,
+    &stalled_detector,     &straggler_detector, &slow_link_detector, &communication_bound_detector,
     &input_bound_detector, &overhead_detector,
 };
 
@@ -156,11 +156,16 @@ static double *lateness_by_step(const Graph *graph, Arena *arena)
     return table;
 }
 
+static const char *first_trace(const Podprof__Finding *finding)
+{
+    return finding->n_traces ? finding->traces[0] : "";
+}
+
 /* A job that has stopped has no use for a faster step. */
 static int costliest_first(const void *left, const void *right)
 {
     const Podprof__Finding *a = *(void *const *)left, *b = *(void *const *)right;
-    return COMPARE(b->kind == KIND(STALLED), a->kind == KIND(STALLED)) ?: COMPARE(b->cost_ms_per_step, a->cost_ms_per_step) ?: COMPARE(a->kind, b->kind) ?: text_compare_natural(a->traces[0], b->traces[0]) ?: strcmp(a->cause, b->cause);
+    return COMPARE(b->kind == KIND(STALLED), a->kind == KIND(STALLED)) ?: COMPARE(b->cost_ms_per_step, a->cost_ms_per_step) ?: COMPARE(a->kind, b->kind) ?: text_compare_natural(first_trace(a), first_trace(b)) ?: strcmp(a->cause, b->cause);
 }
 
 static void run_detectors(Analysis *analysis)

@@ -7,6 +7,7 @@ import json
 import mmap
 import os
 import pathlib
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -250,7 +251,7 @@ def summary_sizes(report, scratch):
         summary, _ = summarize_all(trace, scratch)
         share = 100 * size_of(summary) / size_of(trace)
         cells = describe(kind, trace), f"{size_of(summary) / 1000:.0f} kB", f"{share:.2f}%"
-        report.row(*cells, report.at_most([share], 3, "%"))
+        report.row(*cells, report.at_most([share], 2, "%"))
 
 
 def reduce_cost(report, scratch):
@@ -276,6 +277,53 @@ def collective_pods(report, scratch):
         planted = [inputs.host_name(pod.SLOW_HOST)], [f"{NAMES[kind]}:{pod.SLOW_DEVICE}"]
         cells = f"{figure(seconds)} s", f"{peak:,.0f} MB", report.at_most([peak], 2000, " MB")
         report.row(NAMES[kind], *cells, report.target("the planted device", blamed == [planted]))
+
+
+def cpu_until_verdict(command):
+    """The CPU seconds that `merge` has used when it begins to print its verdict."""
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        fields = pathlib.Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+        process.communicate()
+    assert process.returncode == 0
+    user, kernel = map(int, fields[11:13])
+    return (user + kernel) / os.sysconf("SC_CLK_TCK")
+
+
+def copied_summaries(originals, hosts, directory):
+    """Hosts that take the originals' summaries in turn. Their raw traces would not fit."""
+    directory.mkdir()
+    summaries, _ = summarize_all(originals, directory.parent)
+    for host in range(hosts):
+        shutil.copyfile(
+            summaries[host % len(summaries)], directory / f"{inputs.host_name(host)}.summary"
+        )
+    return [directory]
+
+
+def large_gpu_pods(report, scratch):
+    report.table("From summaries of 8 GPUs", "Hosts", "Steps", "CPU until the verdict", "Target")
+    base = None
+    for hosts, steps in (4096, 20), (1024, 20), (1024, 80):
+        originals = inputs.gpu_steps(steps)
+        command = merge(copied_summaries(originals, hosts, scratch / f"{hosts}-{steps}"), scratch)
+        seconds = [cpu_until_verdict(command) for _ in range(3)]
+        base = base or statistics.median(seconds) / hosts / steps
+        in_proportion = statistics.median(seconds) / (base * hosts * steps)
+        target = (
+            report.at_most(seconds, 5, " s")
+            if hosts == 4096
+            else report.target(f"{figure(in_proportion)} of linear", 0.75 < in_proportion < 1.25)
+        )
+        report.row(f"{hosts:,}", steps, spread(seconds, " s"), target)
+
+
+def large_tensorflow_pod(report, scratch):
+    report.table("From summaries of TensorFlow", "Hosts", "Written", "Peak memory", "Target")
+    summaries = copied_summaries(inputs.originals("tensorflow"), 4096, scratch / "pod")
+    peak = peak_memory(*merge(summaries, scratch)) / MB
+    written = size_of((scratch / "merged").iterdir()) / MB
+    report.row("4,096", f"{written:,.0f} MB", f"{peak:,.0f} MB", report.at_most([peak], 500, " MB"))
 
 
 def thread_counts(report, scratch):
@@ -307,6 +355,7 @@ SECTIONS = {
     "fresh": [fresh_memory],
     "memory": [memory],
     "reduce": [summary_sizes, reduce_cost, collective_pods],
+    "large": [large_gpu_pods, large_tensorflow_pod],
     "threads": [thread_counts],
 }
 

@@ -41,6 +41,12 @@ def test_the_planted_change_leads_every_list(before, after):
     assert "Step time: +0.800 ms" in text and result["device_ops"][0]["name"] in text
 
 
+def test_a_run_that_recompiles_fails_the_gate_and_the_budget_says_why(tmp_path):
+    runs = [podprof.unpack_case(name, tmp_path) for name in ("llm-healthy", "llm-all-recompile")]
+    result = diff(*runs, "--fail-over", "10%", code=REGRESSION)
+    assert result["budget"][0]["name"] == "compile"
+
+
 def test_gate(before, after):
     assert diff(before, after, "--fail-over", "5%", code=REGRESSION)["gate"] == "regression"
     assert diff(before, after, "--fail-over", "15%")["gate"] == "passed"

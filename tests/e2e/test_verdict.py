@@ -4,11 +4,12 @@ import json
 import os
 import pathlib
 
+import bytedance
 import pytest
 import score
-from podprof import BINARY, FIXTURES, RECORDED, merge, run
+from podprof import BINARY, FIXTURES, RECORDED, merge, run, tool, unpack_case
 from synthetic import Pod, Slow
-from xspace import field
+from xspace import Space, field
 
 SETS = [
     path.parent
@@ -219,3 +220,102 @@ def test_a_missing_straggler_does_not_make_the_job_communication_bound(tmp_path)
     assert [finding["kind"] for finding in verdict["findings"]] == ["input_bound"]
     assert verdict["missing"] == ["rank1"]
     assert "perhaps for one that is missing" in verdict["cannot_tell"]
+
+
+def test_a_warning_that_loses_no_event_keeps_the_verdict(judge, tmp_path):
+    paths = Pod(hosts=3, slow=[Slow(host=1, extra_us=3000)]).write(tmp_path)
+    paths[2].write_bytes(paths[2].read_bytes() + field(3, "too many open files"))
+    assert only_finding(judge(tmp_path))["traces"] == ["node01"]
+
+
+def test_a_trace_without_devices_keeps_the_communication_finding(judge, tmp_path):
+    Pod(hosts=3, collective_us=9000).write(tmp_path)
+    server = Space("data-server")
+    server.plane("/host:CPU").line(1).add("serve", 0, 10**9)
+    server.write(tmp_path / "data-server.xplane.pb")
+    assert only_finding(judge(tmp_path))["kind"] == "communication_bound"
+
+
+def test_a_tpu_job_without_its_device_planes_is_no_cpu_job(judge, tmp_path):
+    pod = Pod("tpu")
+    for host in range(pod.hosts):
+        space = pod.space(host)
+        for name in [name for name in space.planes if name.startswith("/device:")]:
+            del space.planes[name]
+        space.write(tmp_path / f"{pod.name(host)}.xplane.pb")
+    verdict = judge(tmp_path)
+    assert verdict["findings"] == []
+    assert "nothing from the device" in verdict["cannot_tell"]
+
+
+def test_the_budget_is_whole_and_is_on_the_terminal(judge, tmp_path):
+    traces = unpack_case("llm-all-recompile", tmp_path)
+    budget = judge(traces)["budget"]
+    assert sum(budget.values()) == pytest.approx(1)
+    text = run("merge", traces, "--out", tmp_path / "again").stdout
+    assert f"compile {budget['compile']:.0%}" in text
+
+
+def test_tools_have_the_true_step_of_a_host_that_runs_ahead(tmp_path):
+    traces = unpack_case("llm-healthy-reads-rarely", tmp_path)
+    truth = json.loads((FIXTURES / "cases" / traces.name / "truth.json").read_text())
+    summary = tool("input_pipeline_analyzer", traces)["stepTimeSummary"]
+    assert summary["average"] == pytest.approx(truth["step_ms"], rel=0.05)
+    assert summary["minimum"] > 0.8 * truth["step_ms"]
+
+
+def test_the_verdict_survives_a_side_file_that_cannot_be_written(tmp_path):
+    (tmp_path / "op_stats.json").mkdir()
+    done = run("merge", RECORDED / "jax-3rank-slow1", "--out", tmp_path, code=1)
+    assert "rank1 slows the job" in done.stdout
+    assert json.loads((tmp_path / "verdict.json").read_text())["findings"]
+
+
+def test_a_slow_link_names_the_hosts_of_the_slow_group(judge):
+    slow = Slow(host=2, extra_us=2000, where="subgroup")
+    finding = only_finding(judge(Pod("jax-gpu", hosts=6, subgroup=4, jitter=0.02, slow=[slow])))
+    assert (finding["kind"], finding["cause"]) == ("slow_link", "all-gather.1")
+    assert finding["traces"] == ["node02", "node03"]
+    assert finding["cost_ms_per_step"] == pytest.approx(2, rel=0.1)
+
+
+def test_slow_groups_that_share_no_host_are_not_placed(judge):
+    slow = [Slow(0, 2000, where="subgroup"), Slow(2, 4000, where="subgroup")]
+    finding = only_finding(judge(Pod("jax-gpu", hosts=6, subgroup=4, slow=slow)))
+    assert (finding["kind"], finding["traces"]) == ("slow_link", [])
+    assert "cannot place it" in finding["text"]
+
+
+def test_collective_stats_part_transfer_from_waiting(tmp_path):
+    paths = Pod("jax-gpu", slow=[Slow(host=1, device=1, extra_us=2000)]).write(tmp_path)
+    (row,) = tool("collective_stats", *paths)["rows"]
+    size = 256 * 256 * 4
+    assert (row["op"], row["cores"], row["bytes"]) == ("all-reduce.1", 4, size)
+    assert (row["lastTrace"], row["lastDevice"], row["lastShare"]) == ("node01", "GPU:1", 1)
+    assert (row["transferMs"], row["waitMs"]) == pytest.approx((0.4, 1.5))
+    assert row["busGigabytesPerSecond"] == pytest.approx(size * 1.5 / 400_000)
+
+
+def steady(*workers):
+    return "steady", [f"replica{replica}-stage{stage}" for replica, stage in workers]
+
+
+@pytest.mark.skipif("PODPROF_WHATIF" not in os.environ, reason="PODPROF_WHATIF is not set")
+@pytest.mark.parametrize(
+    ("name", "ideal_ms", "expected"),
+    [
+        ("AR", 23480, [steady((0, 0))]),
+        ("ST", 1843, [steady((0, 3), (1, 3))]),
+        ("SE", 5900, [steady(*((replica, 1) for replica in range(32))), ("moving", None)]),
+    ],
+)
+def test_production_pipelines(judge, tmp_path, name, ideal_ms, expected):
+    timeline = pathlib.Path(os.environ["PODPROF_WHATIF"], f"timeline-{name}.json.gz")
+    verdict = judge(bytedance.convert(timeline, tmp_path / "traces"))
+    findings = verdict["findings"]
+    assert [
+        (found["pattern"], None if found["pattern"] == "moving" else found["traces"])
+        for found in findings
+    ] == expected
+    mended_ms = verdict["step_time_ms"] - sum(found["cost_ms_per_step"] for found in findings)
+    assert mended_ms == pytest.approx(ideal_ms, rel=0.1)

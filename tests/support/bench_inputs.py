@@ -51,15 +51,20 @@ def record(framework, directory):
     subprocess.run([python_of(framework), script, trace, str(TRACE_BYTES)], check=True)
 
 
-def simulate(kind, directory):
+def simulate(kind, directory, **changes):
     # The references know the copies only by these names.
     copy_names = ("MemcpyHToD", "MemcpyDToH")
-    shape = SYNTHETIC[kind] | {"op_us": 50, "jitter": 0.03, "copy_names": copy_names}
+    shape = SYNTHETIC[kind] | {"op_us": 50, "jitter": 0.03, "copy_names": copy_names} | changes
     synthetic.Pod(hosts=SYNTHETIC_HOSTS, **shape).write(directory)
 
 
 def originals(kind):
     return cached(kind, functools.partial(record if kind in REAL else simulate, kind))
+
+
+def gpu_steps(steps):
+    """The GPU originals, with that many steps."""
+    return cached(f"gpu-{steps}-steps", functools.partial(simulate, "gpu", steps=steps))
 
 
 def hosts(kind, count):

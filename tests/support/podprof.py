@@ -5,6 +5,7 @@ import os
 import pathlib
 import socket
 import subprocess
+import tarfile
 import time
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
@@ -24,6 +25,13 @@ def run(*args, code=0, text=True, timeout=120, binary=BINARY, **options):
 
 def tool(name, *args, code=0):
     return json.loads(run("tool", name, *args, code=code).stdout)
+
+
+def unpack_case(name, directory):
+    """The folder, made in `directory`, that has the traces of one of fixtures/cases."""
+    with tarfile.open(FIXTURES / "cases" / name / "traces.tar.xz") as archive:
+        archive.extractall(directory / name)
+    return directory / name
 
 
 def free_port():

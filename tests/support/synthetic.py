@@ -30,7 +30,7 @@ class Slow:
     host: int
     extra_us: float
     device: int | None = None  # None: all of the host's devices
-    where: str = "kernel"  # or "copy", "input"
+    where: str = "kernel"  # or "copy", "input", or "subgroup" for its group's transfer
     pattern: str = "steady"  # "intermittent": each `period`th step; "moving": on to the next host
     period: int = 4
     op: int = 1  # which kernel
@@ -133,6 +133,8 @@ class Pod:
                 group = [spans for _, _, spans in queues[first : first + size]]
                 end = max(spans[-1].end for spans in group) + gap
                 end += self._duration(self.collective_us)
+                members = queues[first : first + size]
+                end += max(self._delay(role, step, host, device) for host, device, _ in members)
                 for spans in group:
                     spans.append(Span(role, 0, spans[-1].end + gap, end))
 

@@ -9,12 +9,20 @@ function headline() {
     return ["doubt", "No verdict", "This capture cannot tell whether a host slows the job"];
   if (!top && verdict.missing.length)
     return ["doubt", "Partial", "Nothing stands out among the hosts compared"];
+  const passing = verdict.observations.some((seen) => seen.costShare >= verdict.minEffect);
+  if (!top && (verdict.doubts.length || passing))
+    return ["doubt", "No finding", "No steady cause was found"];
   if (!top) return ["good", "Healthy", "No host slows the job"];
 
   const cost = `${formatShare(top.costShare)} of the step`;
   if (top.kind === "INPUT_BOUND") return ["bad", "Input-bound", `Waiting for input takes ${cost}`];
   if (top.kind === "COMMUNICATION_BOUND")
     return ["bad", "Communication-bound", `Collectives take ${cost}`];
+  if (top.kind === "OVERHEAD") return ["bad", "Overhead", `Every host loses ${cost}`];
+  if (top.kind === "SLOW_LINK") return ["bad", "Slow link", `A slow link costs ${cost}`];
+  if (top.kind === "STALLED") return ["bad", "Stalled", "The job stopped stepping"];
+  if (top.pattern !== "MOVING" && top.traces.length > 1)
+    return ["bad", "Stragglers", `${counted(top.traces.length, "host")} cost ${cost}`];
   const device = top.devices.length === 1 ? `${top.devices[0]} of ` : "";
   const who =
     top.pattern === "MOVING"
@@ -52,6 +60,39 @@ function foldedFindings(summary, findings) {
   return (
     findings.length > 0 &&
     element("details", null, element("summary.muted", null, summary), findings.map(findingBlock))
+  );
+}
+
+/** The budget's fields, with their titles and their colours from the theme. */
+const BUDGET_PARTS = [
+  ["compute", "Compute", 0],
+  ["communication", "Communication", 1],
+  ["waiting", "Waiting for others", 2],
+  ["input", "Input", 5],
+  ["compile", "Compiling", 7],
+  ["otherPrograms", "Other programs", 4],
+  ["host", "Host code", 3],
+  ["stalled", "Stalled", 6],
+  ["unknown", "Unknown", 8],
+];
+
+function budgetBar() {
+  const parts = BUDGET_PARTS.map(([field, title, color]) => ({
+    share: verdict.budget[field],
+    title,
+    paint: `background: var(--part-${color})`,
+  })).filter(({ share }) => share >= 0.005);
+  const piece = ({ share, paint }) => element("div", { style: `flex: ${1e3 * share}; ${paint}` });
+  const key = ({ share, title, paint }) =>
+    element("span", null, element("span.swatch", { style: paint }), `${title} ${formatShare(share)}`);
+  return (
+    verdict.budget.unknown < 1 &&
+    element(
+      "div.budget",
+      null,
+      element("div.stack", null, parts.map(piece)),
+      element("div.legend", null, parts.map(key)),
+    )
   );
 }
 
@@ -94,7 +135,9 @@ function showVerdict(section) {
       `${counted(verdict.observations.length, "observation")}, too small or too rare to be a finding`,
       verdict.observations,
     ),
+    verdict.doubts.map((doubt) => element("p.doubt", null, doubt)),
     verdictCaveats(),
+    budgetBar(),
     facts([
       ["Step time", verdict.steps && formatTime(verdict.stepTimeMs)],
       [verdict.stepsInferred ? "Steps (inferred)" : "Steps", formatCount(verdict.steps)],

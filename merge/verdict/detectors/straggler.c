@@ -1,5 +1,7 @@
 /* Some hosts keep the others waiting. Suspects that are slow in the same way form a group, and
  * groups that hide one another are one finding. */
+#include <math.h>
+
 #include "common/statistics.h"
 #include "merge/verdict/detectors/detector.h"
 #include "merge/verdict/graph/replay.h"
@@ -10,7 +12,7 @@ enum { MAX_GROUPS = 6 };
 /* A group is left out if the others give this much of the gain without it. */
 #define NEEDLESS_SHARE 0.90
 /* Groups are findings of their own if their gains, one by one, sum to this much of the whole. */
-#define SEPARATE_SHARE 0.75
+#define SEPARATE_SHARE 0.50
 
 typedef VEC(const Suspect *) Members;
 
@@ -46,11 +48,10 @@ static int heaviest_first(const void *left, const void *right)
 }
 
 /* Beside a straggler, a lane that is slow by a little is not worth naming. */
-static bool is_notable(const Search *search, const Suspect *suspect, const Suspect *slowest)
+static bool is_notable(const Search *search, const Suspect *suspect, double slowest_ns)
 {
     double bar_ns = search->analysis->out->min_effect * search->analysis->graph->step_ns;
-    return suspect->slowness == SLOW_UNEVENLY || suspect->extra_ns * 2 >= slowest->extra_ns ||
-           suspect->extra_ns >= MAX(bar_ns, slowest->extra_ns / 4);
+    return suspect->extra_ns >= MIN(slowest_ns / 2, bar_ns);
 }
 
 static void form_groups(Search *search)
@@ -60,14 +61,19 @@ static void form_groups(Search *search)
     VEC_SORT(&search->suspects.all, slowest_first);
     VEC_EACH(suspect, &search->suspects.all) {
         uint32_t label = suspect->slowness == SLOW_UNEVENLY ? 0 : suspect->excess.label;
-        uint32_t position =
-            index_add(&positions, suspect->slowness * 2 + lane_is_host(suspect->lane), label,
-                      search->groups.count);
+        uint32_t kind = suspect->slowness * 2 + lane_is_host(suspect->lane);
+        uint32_t position = index_add(&positions, kind * 2, label, search->groups.count);
+        if (position < search->groups.count && suspect->slowness != SLOW_UNEVENLY) {
+            double slowest_ns = search->groups.at[position].members.at[0]->extra_ns;
+            if (!is_notable(search, suspect, slowest_ns))
+                continue;
+            /* One that is far less slow most likely has another cause. */
+            if (suspect->extra_ns * 2 < slowest_ns)
+                position = index_add(&positions, kind * 2 + 1, label, search->groups.count);
+        }
         if (position == search->groups.count)
             VEC_PUSH(&search->groups, (Group){0});
         Group *group = &search->groups.at[position];
-        if (group->members.count && !is_notable(search, suspect, group->members.at[0]))
-            continue;
         VEC_PUSH(&group->members, suspect);
         group->weight_ns =
             MAX(group->weight_ns, suspect->extra_ns * count_late(graph, suspect->is_late));
@@ -200,7 +206,11 @@ static bool report(const Search *search, uint32_t chosen, double replayed_ns)
     name_cores(analysis, &members, finding);
     finding->evidence->steps_late = count_late(graph, is_late);
     finding->evidence->noise_ms = slowest->noise_ns / NS_PER_MS;
-    finding_report(analysis, finding, describe_pattern(graph, &members, loss, finding));
+    bool recurs = describe_pattern(graph, &members, loss, finding);
+    /* Spikes that cost nothing as things stand may be untraced waits for the real straggler. */
+    bool is_hidden = slowest->slowness == SLOW_IN_SPIKES &&
+                     gain_ns(search, chosen) < analysis_least_cost_ns(analysis);
+    finding_report(analysis, finding, recurs && !is_hidden);
     VEC_FREE(&members);
     return cost_ns >= loss.cost_ns / 2;
 }
@@ -216,8 +226,7 @@ static bool slowest_is_shared(const Search *search, uint32_t a, uint32_t b)
 /* Returns the groups that were reported at their replayed cost. */
 static uint32_t report_groups(const Search *search, uint32_t chosen, double joint_ns)
 {
-    uint32_t parts[MAX_GROUPS] = {0}, reported = 0;
-    double gains_ns[MAX_GROUPS], sum_ns = 0;
+    uint32_t parts[MAX_GROUPS] = {0}, reported = 0, done = 0;
     /* A host that is slow at two things is one finding. */
     for (uint32_t i = 0; chosen >> i; i++) {
         uint32_t part = 0;
@@ -225,12 +234,27 @@ static uint32_t report_groups(const Search *search, uint32_t chosen, double join
             part++;
         parts[part] |= chosen & 1 << i;
     }
-    for (uint32_t i = 0; i < MAX_GROUPS; i++)
-        sum_ns += gains_ns[i] = parts[i] == chosen ? joint_ns : gain_ns(search, parts[i]);
-    if (sum_ns < SEPARATE_SHARE * joint_ns)
-        return report(search, chosen, joint_ns) ? chosen : 0;
-    for (uint32_t i = 0; i < MAX_GROUPS; i++)
-        reported |= parts[i] && report(search, parts[i], gains_ns[i]) ? parts[i] : 0;
+    /* The part that gains most is reported, and the next is priced with it mended. */
+    for (double done_ns = 0; done != chosen;) {
+        uint32_t best = 0;
+        double best_ns = -INFINITY, sum_ns = 0, left_ns = joint_ns - done_ns;
+        for (uint32_t i = 0; i < MAX_GROUPS; i++) {
+            if (!(parts[i] & ~done))
+                continue;
+            uint32_t with = done | parts[i];
+            double part_ns = (with == chosen ? joint_ns : gain_ns(search, with)) - done_ns;
+            sum_ns += part_ns;
+            best = part_ns > best_ns ? parts[i] : best;
+            best_ns = MAX(best_ns, part_ns);
+        }
+        if (sum_ns < SEPARATE_SHARE * left_ns) {
+            best = chosen & ~done;
+            best_ns = left_ns;
+        }
+        reported |= report(search, best, best_ns) ? best : 0;
+        done |= best;
+        done_ns += best_ns;
+    }
     return reported;
 }
 

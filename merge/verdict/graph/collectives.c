@@ -123,6 +123,7 @@ static void link_meetings(const Matcher *matcher)
     VEC_EACH(trace, &pod->traces)
         worst_bound_ns = MAX(worst_bound_ns, trace->clock_bound_ns);
     int64_t skew_ns = pod->hardware > XPROF__HARDWARE_TYPE__CPU_ONLY ? DEVICE_SKEW_NS : CPU_SKEW_NS;
+    graph->end_doubt_ns = skew_ns + 2 * worst_bound_ns;
     size_t first_call = 0;
     VEC_EACH(lane, &graph->lanes) {
         int64_t doubt_ns = skew_ns + worst_bound_ns + pod->traces.at[lane->trace].clock_bound_ns;

@@ -58,6 +58,7 @@ typedef struct {
     VEC(Point) points;
     VEC(Collective) collectives;
     int64_t *call_ends_ns; /* for each point of a collective: when that core's call ended */
+    int64_t end_doubt_ns;  /* by how much the ends of one group's calls may differ */
     TraceLanes *traces;
     bool is_coarse;  /* lifted from summaries of format 1 */
     bool is_coupled; /* cores were seen to meet */
