@@ -71,7 +71,7 @@ static Averaging averaging_of(const ChangeList *list, const Pod *pod, const OpTa
 static double mean_ps(const Shares *shares, Averaging averaging)
 {
     double total = 0;
-    VEC_EACH(share, shares)
+    SHARES_EACH(share, shares)
         total += share_per_step_ps(share, averaging.divisors);
     return total / MAX(averaging.hosts, 1);
 }

@@ -100,8 +100,7 @@ static void fold_ops(Pod *pod, OpTable *sum, const Xprof__OpMetricsDb *table, So
         PodOp *row = &sum->ops.at[position];
         for (size_t j = 0; j < op->n_memory_accessed_breakdown; j++)
             op_add_memory_accessed(pod->arena, row->metrics, op->memory_accessed_breakdown[j]);
-        VEC_PUSH(&row->shares,
-                 (Share){source->trace, op->occurrences, op->time_ps, op->self_time_ps});
+        shares_add(&row->shares, (Share){source->trace, op->occurrences, op->self_time_ps});
     }
 }
 
@@ -133,8 +132,7 @@ static void fold_kernel(Pod *pod, const Xprof__KernelReport *report, uint32_t tr
                             GSIZE_TO_POINTER(position));
     }
     uint64_t time_ps = report->total_duration_ns * 1000;
-    VEC_PUSH(&pod->kernels.at[position].shares,
-             (Share){trace, report->occurrences, time_ps, time_ps});
+    shares_add(&pod->kernels.at[position].shares, (Share){trace, report->occurrences, time_ps});
 }
 
 static void fold_module(Pod *pod, const Podprof__Module *module)

@@ -105,7 +105,7 @@ Pod *pod_build(Inputs *inputs, unsigned threads, GError **error)
 static void free_table(OpTable *table)
 {
     VEC_EACH(op, &table->ops)
-        VEC_FREE(&op->shares);
+        shares_clear(&op->shares);
     VEC_FREE(&table->ops);
     index_clear(&table->positions);
 }
@@ -115,7 +115,7 @@ void pod_free(Pod *pod)
     free_table(&pod->host_ops);
     free_table(&pod->device_ops);
     VEC_EACH(kernel, &pod->kernels)
-        VEC_FREE(&kernel->shares);
+        shares_clear(&kernel->shares);
     VEC_EACH(step, &pod->steps)
         VEC_FREE(&step->cells);
     g_clear_pointer(&pod->kernel_positions, g_hash_table_unref);

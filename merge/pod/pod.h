@@ -4,6 +4,7 @@
 
 #include "common/names.h"
 #include "merge/import/inputs.h"
+#include "merge/pod/shares.h"
 #include "merge/summary/time_kind.h"
 #include "proto/podprof/summary.pb-c.h"
 
@@ -60,15 +61,6 @@ typedef struct {
 } Meeting;
 
 typedef enum { PAIRED_NOTHING, PAIRED_BY_LAUNCH_ID, PAIRED_BY_NUMBER, PAIRED_BY_TIME } Pairing;
-
-/* One trace's part of a merged row. */
-typedef struct {
-    uint32_t trace;
-    uint32_t occurrences;
-    uint64_t time_ps, self_time_ps;
-} Share;
-
-typedef VEC(Share) Shares; /* by trace; traces without the row are left out */
 
 /* One XLA program, on however many hosts. */
 typedef struct {

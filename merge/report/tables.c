@@ -18,7 +18,7 @@ typedef VEC(Candidate) Candidates;
 
 static void propose(Candidates *candidates, Candidate candidate)
 {
-    VEC_EACH(share, candidate.shares) {
+    SHARES_EACH(share, candidate.shares) {
         candidate.most_ps = MAX(candidate.most_ps, share->self_time_ps);
         candidate.total_ps += share->self_time_ps;
     }
@@ -73,7 +73,7 @@ static void fill_row(Podprof__Report__Row *row, const Candidate *candidate, cons
         if (divisors[trace].devices)
             times[trace] = 0;
     }
-    VEC_EACH(share, candidate->shares) {
+    SHARES_EACH(share, candidate->shares) {
         row->calls += share->occurrences;
         times[share->trace] += share_per_step_ps(share, divisors) / PS_PER_MS;
     }
@@ -140,7 +140,7 @@ static void gather(Gathering *gathering, char *name, char *detail, Share share, 
     uint32_t row = names_intern(&gathering->keys, arena, key, strlen(key));
     if (row == gathering->rows.count)
         VEC_PUSH(&gathering->rows, (NamedRow){name, detail});
-    VEC_PUSH(&gathering->rows.at[row].shares, share);
+    shares_add(&gathering->rows.at[row].shares, share);
 }
 
 /* Frees the gathering. */
@@ -153,7 +153,7 @@ static Podprof__Report__Table *make_named_table(Gathering *gathering, const Pod 
     Podprof__Report__Table *table =
         make_table(&candidates, NAMED_TABLE_CELLS, pod, divisors, arena);
     VEC_EACH(row, &gathering->rows)
-        VEC_FREE(&row->shares);
+        shares_clear(&row->shares);
     VEC_FREE(&gathering->rows);
     names_clear(&gathering->keys);
     return table;

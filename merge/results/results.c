@@ -1,4 +1,4 @@
-/* The files are independent, so they are built and written side by side. */
+/* The files are independent, so they are built and written side by side if memory allows. */
 #include "merge/results/results.h"
 
 #include "common/file.h"
@@ -7,6 +7,9 @@
 #include "merge/views/pod_viewer.h"
 #include "merge/views/tf_data_analysis.h"
 #include "proto/json/json.h"
+
+/* Each file is built in memory, with some 500 bytes for each step of each core. */
+enum { MAX_CELLS_SIDE_BY_SIDE = 50000 };
 
 typedef struct Result Result;
 struct Result {
@@ -77,7 +80,8 @@ bool results_write_rest(const Pod *pod, const Verdict *verdict, const char *dire
         results[i].verdict = verdict;
     }
     /* Much of a file's time is a wait for the disk, which needs no core. */
-    parallel_for(count, threads ?: count, save, results);
+    bool is_large = pod->cores.count * pod->steps.count > MAX_CELLS_SIDE_BY_SIDE;
+    parallel_for(count, is_large ? 1 : threads ?: count, save, results);
     bool saved = true;
     for (size_t i = 0; i < count; i++) {
         if (results[i].error) {

@@ -50,8 +50,7 @@ static void charge_core(const Graph *graph, const Lane *lane, Window window, boo
                         Budget *budget)
 {
     uint32_t host = graph->traces[lane->trace].host;
-    LANE_EACH(segment, graph, lane)
-    {
+    LANE_EACH(segment, graph, lane) {
         Window part = {MAX(segment_start_ns(segment), window.start_ns),
                        MIN(segment->end_ns, window.end_ns)};
         if (part.start_ns >= part.end_ns)

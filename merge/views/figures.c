@@ -40,7 +40,7 @@ Xprof__Spread *spread_of(const Pod *pod, const Shares *shares, Arena *arena)
 {
     g_autofree CallTime *times = g_new(CallTime, shares->count);
     size_t count = 0;
-    VEC_EACH(share, shares) {
+    SHARES_EACH(share, shares) {
         if (share->occurrences)
             times[count++] =
                 (CallTime){share->self_time_ps / PS_PER_US_REAL / share->occurrences, share->trace};

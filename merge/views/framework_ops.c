@@ -12,22 +12,22 @@ static int by_falling_self_time(const void *left, const void *right)
 static void add_shares(Shares *sum, const Shares *part)
 {
     Shares merged = {0};
-    size_t next = 0;
-    VEC_EACH(share, part) {
-        while (next < sum->count && sum->at[next].trace < share->trace)
-            VEC_PUSH(&merged, sum->at[next++]);
+    ShareCursor before = {0};
+    bool has_more = shares_next(sum, &before);
+    SHARES_EACH(share, part) {
+        for (; has_more && before.share.trace < share->trace; has_more = shares_next(sum, &before))
+            shares_add(&merged, before.share);
         Share both = *share;
-        if (next < sum->count && sum->at[next].trace == share->trace) {
-            const Share *before = &sum->at[next++];
-            both.occurrences = MAX(both.occurrences, before->occurrences);
-            both.time_ps += before->time_ps;
-            both.self_time_ps += before->self_time_ps;
+        if (has_more && before.share.trace == share->trace) {
+            both.occurrences = MAX(both.occurrences, before.share.occurrences);
+            both.self_time_ps += before.share.self_time_ps;
+            has_more = shares_next(sum, &before);
         }
-        VEC_PUSH(&merged, both);
+        shares_add(&merged, both);
     }
-    while (next < sum->count)
-        VEC_PUSH(&merged, sum->at[next++]);
-    VEC_FREE(sum);
+    for (; has_more; has_more = shares_next(sum, &before))
+        shares_add(&merged, before.share);
+    shares_clear(sum);
     *sum = merged;
 }
 
@@ -123,7 +123,7 @@ FrameworkOps framework_ops_on_hosts(const Pod *pod, Arena *arena)
 void framework_ops_clear(FrameworkOps *ops)
 {
     VEC_EACH(op, ops) {
-        VEC_FREE(&op->shares);
+        shares_clear(&op->shares);
     }
     VEC_FREE(ops);
 }

@@ -24,7 +24,7 @@ static void count_broken_steps(const Pod *pod, const OpTable *table, Divisor *di
 {
     g_autofree uint32_t *witnesses = g_new0(uint32_t, pod->traces.count);
     VEC_EACH(op, &table->ops) {
-        VEC_EACH(share, &op->shares) {
+        SHARES_EACH(share, &op->shares) {
             Divisor *divisor = &divisors[share->trace];
             if (!divisor->devices || !divisor->whole_steps)
                 continue;

@@ -302,20 +302,18 @@ def copied_summaries(originals, hosts, directory):
 
 
 def large_gpu_pods(report, scratch):
-    report.table("From summaries of 8 GPUs", "Hosts", "Steps", "CPU until the verdict", "Target")
+    columns = "Hosts", "Steps", "CPU until the verdict", "Target", "Over the first row"
+    report.table("From summaries of 8 GPUs", *columns)
     base = None
-    for hosts, steps in (4096, 20), (1024, 20), (1024, 80):
+    for hosts, steps in (1024, 20), (4096, 20), (1024, 80):
         originals = inputs.gpu_steps(steps)
         command = merge(copied_summaries(originals, hosts, scratch / f"{hosts}-{steps}"), scratch)
         seconds = [cpu_until_verdict(command) for _ in range(3)]
-        base = base or statistics.median(seconds) / hosts / steps
-        in_proportion = statistics.median(seconds) / (base * hosts * steps)
-        target = (
-            report.at_most(seconds, 5, " s")
-            if hosts == 4096
-            else report.target(f"{figure(in_proportion)} of linear", 0.75 < in_proportion < 1.25)
-        )
-        report.row(f"{hosts:,}", steps, spread(seconds, " s"), target)
+        growth = [value / base for value in seconds] if base else []
+        base = base or statistics.median(seconds)
+        limit = report.at_most(seconds, 5, " s") if hosts == 4096 else "none"
+        linear = f"{spread(growth, '×')}; {report.at_most(growth, 4.4, '×')}" if growth else ""
+        report.row(f"{hosts:,}", steps, spread(seconds, " s"), limit, linear)
 
 
 def large_tensorflow_pod(report, scratch):

@@ -3,6 +3,14 @@
 #include "proto/message.h"
 #include "tests/support/pod_builder.h"
 
+static Share last_share(const Shares *shares)
+{
+    Share last = {0};
+    SHARES_EACH(share, shares)
+        last = *share;
+    return last;
+}
+
 static void add_op(Arena *arena, TestTrace *trace, char *name, uint64_t program, uint32_t calls,
                    uint64_t each_ps)
 {
@@ -62,8 +70,8 @@ TEST(an_op_of_one_program_has_one_row_that_keeps_each_hosts_share)
     assert_int_equal(row->metrics->self_time_ps, 220);
     assert_int_equal(row->metrics->min_time_ps, 40);
     assert_int_equal(row->shares.count, 2);
-    assert_int_equal(row->shares.at[1].trace, 2);
-    assert_int_equal(row->shares.at[1].time_ps, 120);
+    assert_int_equal(last_share(&row->shares).trace, 2);
+    assert_int_equal(last_share(&row->shares).self_time_ps, 120);
 }
 
 TEST(kernels_join_by_launch_shape_and_sort_by_their_sum)
@@ -79,7 +87,7 @@ TEST(kernels_join_by_launch_shape_and_sort_by_their_sum)
     assert_int_equal(first->total_duration_ns, 70);
     assert_int_equal(first->min_duration_ns, 30);
     assert_int_equal(first->max_duration_ns, 40);
-    assert_int_equal(pod->kernels.at[0].shares.at[1].time_ps, 30000);
+    assert_int_equal(last_share(&pod->kernels.at[0].shares).self_time_ps, 30000);
 }
 
 TEST(a_module_is_known_by_name_and_id_and_has_its_highest_peak)

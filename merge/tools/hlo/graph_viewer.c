@@ -86,7 +86,7 @@ static void add_timings(HloTiming *timings, const HloModule *module, const Catal
         const HloInstruction *instruction = hlo_find(module, op->metrics->name);
         if (!instruction || op->metrics->hlo_module_id != entry->program_id)
             continue;
-        VEC_EACH(share, &op->shares) {
+        SHARES_EACH(share, &op->shares) {
             timings[instruction->serial].self_ps += holds[share->trace] ? share->self_time_ps : 0;
             timings[instruction->serial].occurrences +=
                 holds[share->trace] ? share->occurrences : 0;

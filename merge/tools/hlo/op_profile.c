@@ -55,7 +55,7 @@ static void find_modules(Expander *expander)
         g_ptr_array_add(by_trace, g_ptr_array_new());
     g_auto(Index) listed = {0};
     VEC_EACH(op, &op_tree_table(pod)->ops) {
-        VEC_EACH(share, &op->shares) {
+        SHARES_EACH(share, &op->shares) {
             size_t next = listed.count;
             if (op->program && op->program->has_hlo &&
                 index_add(&listed, op->program->position, share->trace, next) == next)

@@ -4,6 +4,8 @@
 #include "proto/message.h"
 
 #define OBSERVATION_SHARE 0.05
+/* What takes no lane this share of an observation's cost is not worth a replay. */
+#define NEGLIGIBLE_SHARE 0.25
 
 Podprof__Finding *finding_new(const Analysis *analysis, Podprof__Finding__Kind kind, Cause cause,
                               double cost_ns)
@@ -99,17 +101,18 @@ Loss analysis_price(const Analysis *analysis, SegmentFilter *is_lost, const void
     const Graph *graph = analysis->graph;
     const float *base_ns = analysis->straggler_cuts_ns;
     g_autofree float *cuts_ns = g_memdup2(base_ns, graph->segments.count * sizeof *base_ns);
-    bool any = false;
+    int64_t most_ns = 0;
     VEC_EACH(lane, &graph->lanes) {
-        LANE_EACH(segment, graph, lane)
-        {
+        int64_t lost_ns = 0;
+        LANE_EACH(segment, graph, lane) {
             if (!is_lost(graph, lane, segment, context))
                 continue;
             cuts_ns[segment - graph->segments.at] = segment_own_ns(segment);
-            any = true;
+            lost_ns += segment_own_ns(segment);
         }
+        most_ns = MAX(most_ns, lost_ns);
     }
-    if (!any)
+    if (most_ns <= NEGLIGIBLE_SHARE * analysis_least_cost_ns(analysis) * graph->rounds)
         return (Loss){0};
     g_autofree bool *is_lossy = find_lossy_rounds(graph, cuts_ns, base_ns);
     return loss_over_periods(graph, is_lossy,

@@ -27,8 +27,7 @@ static void add_slow_group(const Graph *graph, const Transfer *group, double ext
         const Lane *lane = &graph->lanes.at[group->lanes[i]];
         slow->groups_of_trace[lane->trace] += lane->trace != last_trace;
         last_trace = lane->trace;
-        LANE_EACH(segment, graph, lane)
-        {
+        LANE_EACH(segment, graph, lane) {
             if (segment_kind(graph, segment) == LABEL(MEETING) &&
                 g_str_equal(segment_label(graph, segment)->name, group->op))
                 slow->cuts_ns[segment - graph->segments.at] += extra_ns;

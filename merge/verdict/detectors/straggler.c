@@ -117,8 +117,7 @@ static double gain_ns(const Search *search, uint32_t chosen)
 static double meeting_ms(const Graph *graph, const Lane *lane)
 {
     double total_ns = 0;
-    LANE_EACH(segment, graph, lane)
-    {
+    LANE_EACH(segment, graph, lane) {
         if (segment_kind(graph, segment) == LABEL(MEETING))
             total_ns += overlap_ns(segment_start_ns(segment), segment->end_ns,
                                    lane->marks[0].time_ns, lane->marks[graph->rounds].time_ns);

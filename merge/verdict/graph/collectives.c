@@ -128,8 +128,7 @@ static void link_meetings(const Matcher *matcher)
     VEC_EACH(lane, &graph->lanes) {
         int64_t doubt_ns = skew_ns + worst_bound_ns + pod->traces.at[lane->trace].clock_bound_ns;
         size_t meetings = 0;
-        LANE_EACH(segment, graph, lane)
-        {
+        LANE_EACH(segment, graph, lane) {
             if (segment_kind(graph, segment) != LABEL(MEETING))
                 continue;
             const Call *call =

@@ -110,8 +110,7 @@ static void link_waits(Linker *linker)
 {
     Graph *graph = linker->graph;
     const Lane *host = &graph->lanes.at[linker->trace->host];
-    LANE_EACH(segment, graph, host)
-    {
+    LANE_EACH(segment, graph, host) {
         LabelKind kind = segment_kind(graph, segment);
         linker->marks_waits |= kind == LABEL(WAIT);
         if (kind != LABEL(ANNOTATION) && kind != LABEL(PYTHON) && kind != LABEL(COPY))
@@ -120,13 +119,12 @@ static void link_waits(Linker *linker)
         if (ends_with_a_run(graph, linker->trace, segment))
             linker->votes[segment->label].with_run_ns += segment_own_ns(segment);
     }
-    LANE_EACH(segment, graph, host)
-    {
+    LANE_EACH(segment, graph, host) {
         if (may_wait(linker, segment))
             link_wait(linker, segment);
     }
     LANE_EACH(segment, graph, host)
-    linker->votes[segment->label] = (Votes){0};
+        linker->votes[segment->label] = (Votes){0};
 }
 
 /* Follows a host's launches and waits through rising times. */
@@ -161,8 +159,7 @@ static void link_launches(Graph *graph, const TraceLanes *trace, const Lane *cor
                          INT64_MIN};
     int64_t run_start_ns = INT64_MAX;
     uint32_t mark = 0;
-    LANE_EACH(idle, graph, core)
-    {
+    LANE_EACH(idle, graph, core) {
         if (segment_kind(graph, idle) != LABEL(IDLE))
             continue;
         move_to(&cursor, idle->end_ns);

@@ -11,8 +11,7 @@ typedef struct {
 static void count_presence(const Graph *graph, const Lane *lane, Presence *presence)
 {
     uint32_t round = 0, lane_number = lane - graph->lanes.at + 1;
-    LANE_EACH(segment, graph, lane)
-    {
+    LANE_EACH(segment, graph, lane) {
         while (round <= graph->rounds && segment_start_ns(segment) >= lane->marks[round].time_ns)
             round++;
         Presence *own = &presence[segment->label];
@@ -57,8 +56,7 @@ static void find_on_core(Graph *graph, const Lane *lane, const Presence *presenc
     const Segment *last = &graph->segments.at[lane->end - 1];
     Pause pause = {graph->segments.at[lane->first].end_ns, INT64_MIN};
     bool in_other = false;
-    LANE_EACH(segment, graph, lane)
-    {
+    LANE_EACH(segment, graph, lane) {
         LabelKind kind = segment_kind(graph, segment);
         if (kind == LABEL(WORK))
             in_other = graph->labels.at[segment->label].is_other_program;
