@@ -36,7 +36,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
         return EXIT_FAILED;
     if (!min_effect_text && inputs->manifest && inputs->manifest->min_effect > 0)
         min_effect = inputs->manifest->min_effect;
-    g_autoptr(Pod) pod = pod_build(inputs, threads, error);
+    g_autoptr(Pod) pod = pod_build_for_verdict(inputs, threads, error);
     bool partial = inputs_report_absent(inputs);
     if (!pod)
         return EXIT_FAILED;
@@ -50,6 +50,10 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     /* The other files of a large pod take much longer, and one of them may not fit on the disk. */
     results_print(pod, &verdict, stdout);
     fflush(stdout);
+    size_t warnings_shown = pod->warnings.count;
+    if (!pod_add_tables(pod, threads, error))
+        return EXIT_FAILED;
+    results_print_warnings(pod, warnings_shown, stdout);
     if (!results_write_rest(pod, &verdict, out, threads, error))
         return EXIT_FAILED;
     return partial ? EXIT_PARTIAL : EXIT_COMPLETE;

@@ -1,6 +1,5 @@
 /* What a reader must know to trust the results: everything missing or doubtful, by name. */
 #include "common/text.h"
-#include "merge/pod/programs.h"
 #include "merge/pod/stages.h"
 #include "proto/message.h"
 
@@ -106,9 +105,6 @@ void pod_diagnose(Pod *pod)
              "The pairing of collectives is ambiguous: the hosts' clocks differ, nobody measured "
              "them, "
              "and the steps are unnumbered and alike. Capture with podprof, or number the steps.");
-    char *command_buffers = pod_command_buffer_advice(pod, pod->arena);
-    if (command_buffers)
-        VEC_PUSH(&pod->warnings, command_buffers);
     AllRemarks all = {0};
     VEC_EACH(trace, &pod->traces)
         remark_on_trace(pod, &all, trace);

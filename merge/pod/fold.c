@@ -165,7 +165,7 @@ static bool checksum_differs(const Podprof__TraceRecord *record, uint64_t checks
            g_ascii_strtoull(record->checksum, NULL, 16) != checksum;
 }
 
-void pod_fold(Pod *pod, const Input *input, const Podprof__Summary *summary)
+void pod_fold_profile(Pod *pod, const Input *input, const Podprof__Summary *summary)
 {
     uint32_t trace = pod->traces.count;
     if (!trace) {
@@ -182,8 +182,14 @@ void pod_fold(Pod *pod, const Input *input, const Podprof__Summary *summary)
     if (!trace || profile->hardware > pod->hardware) {
         pod->hardware = profile->hardware;
         pod->device_type = profile->device_type;
-        pod->perf_env = summary->perf_env ? message_clone(pod->arena, summary->perf_env) : NULL;
     }
+}
+
+void pod_fold_tables(Pod *pod, uint32_t trace, const Podprof__Summary *summary)
+{
+    /* The peak rates come from the trace that gave the pod its device type. */
+    if (pod->traces.at[trace].profile->device_type == pod->device_type)
+        pod->perf_env = summary->perf_env ? message_clone(pod->arena, summary->perf_env) : NULL;
     fold_op_tables(pod, summary, trace);
     for (size_t i = 0; i < summary->n_kernels; i++)
         fold_kernel(pod, summary->kernels[i], trace);
@@ -193,6 +199,12 @@ void pod_fold(Pod *pod, const Input *input, const Podprof__Summary *summary)
         fold_function(pod, summary->functions[i]);
 }
 
+void pod_fold(Pod *pod, const Input *input, const Podprof__Summary *summary)
+{
+    pod_fold_profile(pod, input, summary);
+    pod_fold_tables(pod, pod->traces.count - 1, summary);
+}
+
 static int compare_kernels(const void *left, const void *right)
 {
     const Xprof__KernelReport *a = ((const PodKernel *)left)->report,
@@ -200,9 +212,17 @@ static int compare_kernels(const void *left, const void *right)
     return COMPARE(b->total_duration_ns, a->total_duration_ns) ?: kernel_key_compare(a, b);
 }
 
-void pod_finish_folding(Pod *pod)
+void pod_finish_tables(Pod *pod)
 {
     VEC_SORT(&pod->kernels, compare_kernels);
+    char *command_buffers = pod_command_buffer_advice(pod, pod->arena);
+    if (command_buffers)
+        VEC_PUSH(&pod->warnings, command_buffers);
+}
+
+void pod_finish_folding(Pod *pod)
+{
+    pod_finish_tables(pod);
     VEC_EACH(trace, &pod->traces) {
         bool lacks_device = pod->hardware > XPROF__HARDWARE_TYPE__CPU_ONLY &&
                             trace->profile->hardware <= XPROF__HARDWARE_TYPE__CPU_ONLY;

@@ -8,7 +8,13 @@
 /* How far the threads may run ahead of the fold, which bounds the summaries in memory. */
 enum { TASKS_AHEAD_PER_THREAD = 4 };
 
+/* Below this, reading the summaries twice would delay the files for no gain that shows. */
+enum { MIN_TRACES_FOR_TWO_PASSES = 256 };
+
+typedef enum { PASS_ALL, PASS_PROFILES, PASS_TABLES } Pass;
+
 typedef struct {
+    Pass pass;
     const Input *input;
     ProgramCache *cache;
     unsigned threads; /* its own share, when there are fewer traces than threads */
@@ -18,11 +24,16 @@ typedef struct {
     bool done; /* as far as the folding thread knows */
 } Task;
 
-static Podprof__Summary *read_stored(Arena *arena, const char *path, GError **error)
+static Podprof__Summary *read_stored(const Task *task, GError **error)
 {
+    const char *path = task->input->summary_path;
     g_autoptr(GBytes) encoded = file_map(path, error);
-    Podprof__Summary *summary = encoded ? summary_decode(arena, encoded, error) : NULL;
-    if (encoded && !summary)
+    if (!encoded)
+        return NULL;
+    Podprof__Summary *summary = task->pass == PASS_PROFILES
+                                    ? summary_decode_profile(task->arena, encoded, error)
+                                    : summary_decode(task->arena, encoded, error);
+    if (!summary)
         g_prefix_error(error, "%s: ", path);
     return summary;
 }
@@ -33,12 +44,11 @@ static Podprof__Summary *obtain_summary(const Task *task, GError **error)
     Arena *arena = task->arena;
     const Input *input = task->input;
     if (!input->trace_path)
-        return read_stored(arena, input->summary_path, error);
+        return read_stored(task, error);
     g_autoptr(GBytes) trace = file_map(input->trace_path, error);
     if (!trace)
         return NULL;
-    Podprof__Summary *summary =
-        input->summary_path ? read_stored(arena, input->summary_path, NULL) : NULL;
+    Podprof__Summary *summary = input->summary_path ? read_stored(task, NULL) : NULL;
     uint64_t checksum = summary || input->record ? file_checksum(trace) : 0;
     if (summary && summary->trace_checksum == checksum && summary->profile->ledger)
         return summary;
@@ -58,38 +68,56 @@ static void run_task(void *data, void *finished)
     g_async_queue_push(finished, task);
 }
 
-static void fold_all(Pod *pod, unsigned threads)
+static void fold_task(Pod *pod, const Task *task)
 {
-    size_t count = pod->inputs->items.count, started = 0;
+    if (!task->summary)
+        inputs_mark_absent(pod->inputs, task->input->name, task->error->message);
+    else if (task->pass == PASS_ALL)
+        pod_fold(pod, task->input, task->summary);
+    else
+        pod_fold_profile(pod, task->input, task->summary);
+}
+
+/* Returns the first error of the pass for tables; the others mark such a trace absent. */
+static GError *fold_all(Pod *pod, Pass pass, unsigned threads)
+{
+    size_t count = pass == PASS_TABLES ? pod->traces.count : pod->inputs->items.count, started = 0;
     g_autofree Task *tasks = g_new0(Task, count);
     g_autoptr(ProgramCache) cache = program_cache_new();
     g_autoptr(GAsyncQueue) finished = g_async_queue_new();
+    GError *error = NULL;
+    threads = threads ?: parallel_cores();
     GThreadPool *pool = g_thread_pool_new(run_task, finished, MIN(threads, count), TRUE, NULL);
     for (size_t i = 0; i < count; i++) {
         for (; started < MIN(count, i + threads * TASKS_AHEAD_PER_THREAD); started++) {
-            tasks[started] =
-                (Task){&pod->inputs->items.at[started], cache, MAX(threads / count, 1)};
+            const Input *input = pass == PASS_TABLES ? pod->traces.at[started].input
+                                                     : &pod->inputs->items.at[started];
+            tasks[started] = (Task){pass, input, cache, MAX(threads / count, 1)};
             g_thread_pool_push(pool, &tasks[started], NULL);
         }
         Task *task = &tasks[i];
         while (!task->done)
             ((Task *)g_async_queue_pop(finished))->done = true;
-        if (task->summary)
-            pod_fold(pod, task->input, task->summary);
+        if (pass != PASS_TABLES)
+            fold_task(pod, task);
+        else if (task->summary)
+            pod_fold_tables(pod, i, task->summary);
         else
-            inputs_mark_absent(pod->inputs, task->input->name, task->error->message);
+            error = error ?: g_steal_pointer(&task->error);
         g_clear_error(&task->error);
         arena_free(task->arena);
     }
     g_thread_pool_free(pool, FALSE, TRUE);
+    return error;
 }
 
-Pod *pod_build(Inputs *inputs, unsigned threads, GError **error)
+static Pod *build(Inputs *inputs, Pass pass, unsigned threads, GError **error)
 {
     g_autoptr(Pod) pod = g_new0(Pod, 1);
     pod->arena = arena_new();
     pod->inputs = inputs;
-    fold_all(pod, threads ?: parallel_cores());
+    pod->lacks_tables = pass == PASS_PROFILES;
+    fold_all(pod, pass, threads);
     if (!pod->traces.count) {
         fail(error, "no trace could be read");
         return NULL;
@@ -100,6 +128,35 @@ Pod *pod_build(Inputs *inputs, unsigned threads, GError **error)
     pod_pair_steps(pod);
     pod_diagnose(pod);
     return g_steal_pointer(&pod);
+}
+
+Pod *pod_build(Inputs *inputs, unsigned threads, GError **error)
+{
+    return build(inputs, PASS_ALL, threads, error);
+}
+
+Pod *pod_build_for_verdict(Inputs *inputs, unsigned threads, GError **error)
+{
+    size_t alone = 0;
+    VEC_EACH(input, &inputs->items)
+        alone += !input->trace_path;
+    /* A raw trace would be read twice. */
+    bool defers = alone >= MIN_TRACES_FOR_TWO_PASSES && alone * 10 >= inputs->items.count * 9;
+    return build(inputs, defers ? PASS_PROFILES : PASS_ALL, threads, error);
+}
+
+bool pod_add_tables(Pod *pod, unsigned threads, GError **error)
+{
+    if (!pod->lacks_tables)
+        return true;
+    GError *failure = fold_all(pod, PASS_TABLES, threads);
+    if (failure) {
+        g_propagate_error(error, failure);
+        return false;
+    }
+    pod_finish_tables(pod);
+    pod->lacks_tables = false;
+    return true;
 }
 
 static void free_table(OpTable *table)

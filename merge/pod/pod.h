@@ -114,6 +114,7 @@ typedef struct {
     Notes info, warnings, errors;
 
     /* For folding. */
+    bool lacks_tables;
     Names names;
     GHashTable *kernel_positions;
     Index module_positions, program_positions, function_positions;
@@ -122,6 +123,10 @@ typedef struct {
 /* Summarizes the inputs on `threads` threads (0: one per core) and folds them in one at a time.
  * Those that cannot be read are marked absent; it fails only if none can. */
 Pod *pod_build(Inputs *inputs, unsigned threads, GError **error);
+/* The same, but a large pod that has summaries is left without ops, kernels, modules and functions,
+ * which the verdict does not need. pod_add_tables() completes it, and may add warnings. */
+Pod *pod_build_for_verdict(Inputs *inputs, unsigned threads, GError **error);
+bool pod_add_tables(Pod *pod, unsigned threads, GError **error);
 void pod_free(Pod *pod);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pod, pod_free)
 

@@ -13,3 +13,5 @@ bool results_write_rest(const Pod *pod, const Verdict *verdict, const char *dire
 
 /* The short table, the warnings and the verdict, safe for a terminal. */
 void results_print(const Pod *pod, const Verdict *verdict, FILE *stream);
+/* Those from `first` on. */
+void results_print_warnings(const Pod *pod, size_t first, FILE *stream);

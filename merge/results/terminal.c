@@ -112,6 +112,11 @@ static void print_budget(const Podprof__Budget *budget, FILE *stream)
     fputs(".\n\n", stream);
 }
 
+void results_print_warnings(const Pod *pod, size_t first, FILE *stream)
+{
+    print_notes(stream, "warning: ", &pod->warnings, first);
+}
+
 void results_print(const Pod *pod, const Verdict *verdict, FILE *stream)
 {
     print_heading(pod, verdict->message, stream);
@@ -121,7 +126,7 @@ void results_print(const Pod *pod, const Verdict *verdict, FILE *stream)
         print_budget(verdict->message->budget, stream);
     /* The first errors are the absent traces, which the command names on stderr. */
     print_notes(stream, "error: ", &pod->errors, pod->inputs->absent.count);
-    print_notes(stream, "warning: ", &pod->warnings, 0);
+    results_print_warnings(pod, 0, stream);
     for (size_t i = 0; i < verdict->message->n_summary; i++)
         print_line(stream, "", verdict->message->summary[i]);
 }

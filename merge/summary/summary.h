@@ -23,3 +23,5 @@ bool summary_check(const Podprof__Summary *summary, GError **error);
 /* The caller owns the result. */
 GBytes *summary_encode(const Podprof__Summary *summary);
 Podprof__Summary *summary_decode(Arena *arena, GBytes *encoded, GError **error);
+/* The same with empty tables, whose unpacking takes most of the time. */
+Podprof__Summary *summary_decode_profile(Arena *arena, GBytes *encoded, GError **error);

@@ -133,20 +133,35 @@ static void add_compile_times(Arena *arena, const Podprof__Core *core)
     }
 }
 
-static Podprof__Summary *unpack_frame(Arena *arena, const uint8_t *frame, size_t size)
+static Podprof__Summary *unpack_profile(Arena *arena, const uint8_t *packed, size_t size)
+{
+    const Podprof__SummaryWithoutTables *part =
+        message_unpack(arena, &podprof__summary_without_tables__descriptor, packed, size);
+    if (!part)
+        return NULL;
+    Podprof__Summary *summary = MESSAGE_NEW(arena, podprof__summary);
+    summary->trace_checksum = part->trace_checksum;
+    summary->profile = part->profile;
+    summary->host_ops = summary->device_ops = MESSAGE_NEW(arena, xprof__op_metrics_db);
+    return summary;
+}
+
+static Podprof__Summary *unpack_frame(Arena *arena, const uint8_t *frame, size_t size,
+                                      bool with_tables)
 {
     unsigned long long claimed = ZSTD_getFrameContentSize(frame, size);
     g_autofree uint8_t *packed = claimed <= MAX_SUMMARY_BYTES ? g_try_malloc(claimed) : NULL;
     if (!packed || ZSTD_decompress(packed, claimed, frame, size) != claimed)
         return NULL;
     Podprof__Summary *summary =
-        message_unpack(arena, &podprof__summary__descriptor, packed, claimed);
+        with_tables ? message_unpack(arena, &podprof__summary__descriptor, packed, claimed)
+                    : unpack_profile(arena, packed, claimed);
     for (size_t i = 0; summary && summary->profile && i < summary->profile->n_cores; i++)
         add_compile_times(arena, summary->profile->cores[i]);
     return summary && summary_is_whole(summary) ? summary : NULL;
 }
 
-Podprof__Summary *summary_decode(Arena *arena, GBytes *encoded, GError **error)
+static Podprof__Summary *decode(Arena *arena, GBytes *encoded, bool with_tables, GError **error)
 {
     size_t size;
     const uint8_t *file = g_bytes_get_data(encoded, &size);
@@ -156,7 +171,18 @@ Podprof__Summary *summary_decode(Arena *arena, GBytes *encoded, GError **error)
     else if (!file[MAGIC_BYTES] || file[MAGIC_BYTES] > SUMMARY_FORMAT)
         fail(error, "it has format %d, and this podprof reads formats up to %d" REMAKE,
              file[MAGIC_BYTES], SUMMARY_FORMAT);
-    else if (!(summary = unpack_frame(arena, file + HEADER_BYTES, size - HEADER_BYTES)))
+    else if (!(summary =
+                   unpack_frame(arena, file + HEADER_BYTES, size - HEADER_BYTES, with_tables)))
         fail(error, "it is truncated, damaged or larger than 1 GiB unpacked" REMAKE);
     return summary;
+}
+
+Podprof__Summary *summary_decode(Arena *arena, GBytes *encoded, GError **error)
+{
+    return decode(arena, encoded, true, error);
+}
+
+Podprof__Summary *summary_decode_profile(Arena *arena, GBytes *encoded, GError **error)
+{
+    return decode(arena, encoded, false, error);
 }

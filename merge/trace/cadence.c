@@ -1,8 +1,5 @@
 #include "merge/trace/cadence.h"
 
-/* The gaps' variance over their squared mean. A pause of ten steps in every fourth gives 1.4. */
-#define MAX_IRREGULARITY 3.0
-
 void cadences_add(Cadences *cadences, const Line *line, const Event *event)
 {
     uint32_t position =
@@ -19,7 +16,7 @@ void cadences_add(Cadences *cadences, const Line *line, const Event *event)
     cadences->most_repeats = MAX(cadences->most_repeats, cadence->count);
 }
 
-const Cadence *cadences_best(const Cadences *cadences)
+const Cadence *cadences_best(const Cadences *cadences, double max_irregularity)
 {
     const Cadence *best = NULL;
     double best_score = 0;
@@ -30,7 +27,7 @@ const Cadence *cadences_best(const Cadences *cadences)
         double irregularity = cadence->gap_square_sum / gaps / (mean * mean) - 1;
         /* Small programs that run in bursts within a step add up, but are far from regular. */
         double score = cadence->busy_ps / ((1 + irregularity) * (1 + irregularity));
-        if (irregularity <= MAX_IRREGULARITY && score > best_score) {
+        if (irregularity <= max_irregularity && score > best_score) {
             best = cadence;
             best_score = score;
         }

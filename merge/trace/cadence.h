@@ -22,7 +22,11 @@ typedef struct {
 
 /* Events of one line must come in order. */
 void cadences_add(Cadences *cadences, const Line *line, const Event *event);
-/* The heaviest of those that repeat regularly, or NULL. */
-const Cadence *cadences_best(const Cadences *cadences);
+/* The gaps' variance over their squared mean. A pause of ten steps in every fourth gives 1.4, and
+ * launches in bursts of N give N - 1. */
+enum { REGULAR = 3, IN_BURSTS = 100 };
+
+/* The heaviest of those that are no more irregular than that, or NULL. */
+const Cadence *cadences_best(const Cadences *cadences, double max_irregularity);
 void cadences_clear(Cadences *cadences);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Cadences, cadences_clear)

@@ -148,6 +148,14 @@ static void ask_dialects(Grouping *grouping)
     }
 }
 
+static bool has_device(const Trace *trace)
+{
+    bool any = false;
+    VEC_EACH(plane, &trace->planes)
+        any |= plane_is_device(plane);
+    return any;
+}
+
 Grouping *trace_group(Trace *trace)
 {
     Grouping *grouping = g_new0(Grouping, 1);
@@ -168,6 +176,9 @@ Grouping *trace_group(Trace *trace)
     stretch_async_ops(grouping);
     find_cpu_runs(grouping);
     follow_async_steps(grouping);
+    /* Bursts that the host waits for, launch by launch, are no training loop. */
+    if (grouping->launches_in_bursts && !grouping->steps_follow_runs && !has_device(trace))
+        groups_discard(grouping);
     VEC_FREE(&grouping->links);
     g_clear_pointer(&grouping->first_link, g_free);
     VEC_FREE(&grouping->pending);

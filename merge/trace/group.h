@@ -57,6 +57,7 @@ typedef struct {
     VEC(ProgramRun) runs;  /* by start; none where the trace has a device */
     /* Whether the steps are those of the runs, since the host's ran ahead of them. */
     bool steps_follow_runs;
+    bool launches_in_bursts; /* of what the steps were inferred from */
     /* What repeats, if the steps had to be inferred; else NULL. */
     char *inferred_from;
     /* The most often that any one program was launched. */

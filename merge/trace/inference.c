@@ -134,7 +134,12 @@ bool group_by_inference(Grouping *grouping)
         }
     }
     /* A loop that takes no input is more likely a recurrent layer than the training loop. */
-    const Cadence *cadence = cadences_best(&cadences);
+    const Cadence *cadence = cadences_best(&cadences, REGULAR);
+    /* A host that reads a result only now and then launches many steps at once. */
+    if (!cadence && !loops.looping.count && !loops.fetching.count) {
+        cadence = cadences_best(&cadences, IN_BURSTS);
+        grouping->launches_in_bursts = cadence;
+    }
     if (loops.fetching.count)
         group_by_iterations(grouping, &loops, &loops.fetching);
     else if (cadence)

@@ -90,7 +90,7 @@ static const char *repeating_program(Grouping *grouping, const Plane *plane)
     const Line *line = tpu_module_line(plane);
     LINE_EACH(event, grouping->trace, line)
         cadences_add(&cadences, line, event);
-    const Cadence *best = cadences_best(&cadences);
+    const Cadence *best = cadences_best(&cadences, REGULAR);
     grouping->most_launches = cadences.most_repeats;
     grouping->inferred_from = best ? grouping->trace->types.at[best->type].name : NULL;
     return grouping->inferred_from;

@@ -183,3 +183,18 @@ def test_equal_step_numbers_from_another_time_pair_with_a_warning(tmp_path):
     results = merge(tmp_path / "out", first, second)
     assert step_names(results)[0] == ["train 0", "train 0"]
     assert "b: its steps are paired by number, but ran at" in diagnostics(results, "warnings")
+
+
+def test_a_large_pod_gets_the_same_tables_after_its_verdict(tmp_path):
+    (trace,) = Pod("jax-gpu", hosts=1).write(tmp_path)
+    run("summarize", trace, "--out", tmp_path / "one.summary")
+    pod = tmp_path / "pod"
+    pod.mkdir()
+    for host in range(300):
+        (pod / f"node{host}.summary").hardlink_to(tmp_path / "one.summary")
+    one, many = (merge(tmp_path / "out", path)["op_stats"] for path in (trace, pod))
+    assert many["perfEnv"] == one["perfEnv"]
+    for table, rows in ("deviceOpMetricsDb", "metricsDb"), ("kernelStatsDb", "reports"):
+        assert [(row["name"], row["occurrences"]) for row in many[table][rows]] == [
+            (row["name"], 300 * row["occurrences"]) for row in one[table][rows]
+        ]

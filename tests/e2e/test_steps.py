@@ -85,6 +85,27 @@ def test_bursts_of_small_programs_are_not_taken_for_steps(results_of):
     assert [r["totalDurationUs"] for r in records(results_of(host_trace(*events)))] == [1000] * 9
 
 
+@pytest.mark.parametrize(("runs_ahead", "expected"), [(True, {1000}), (False, set())])
+def test_launches_in_bursts_are_steps_if_their_runs_come_later(results_of, runs_ahead, expected):
+    launches = [step // 8 * 8000 + step % 8 * 20 for step in range(32)]
+    space = host_trace(*(("PjitFunction(f)", start, start + 15, {}) for start in launches))
+    pool = space.plane("/host:CPU").line(2, "pool")
+    for step, launch in enumerate(launches):
+        start, length = (step * 1000 + 20, 900) if runs_ahead else (launch + 2, 10)
+        run = {"run_id": step + 1, "device_ordinal": 0}
+        pool.add("ThunkExecutor::Execute", start * US, (start + length) * US, **run)
+        pool.add(
+            "dot.1",
+            start * US + 1,
+            (start + length) * US,
+            hlo_op="dot.1",
+            hlo_module="jit_f",
+            **run,
+        )
+    steps = results_of(space)["pod_viewer"]["podStatsSequence"]["podStatsMap"]
+    assert {step["podStatsPerCore"]["0"]["totalDurationUs"] for step in steps} == expected
+
+
 def test_iterations_of_a_loop_that_fetches_input_are_steps(results_of):
     events = []
     for i in range(6):

@@ -42,14 +42,16 @@ double analysis_least_cost_ns(const Analysis *analysis)
     return MIN(OBSERVATION_SHARE, analysis->out->min_effect) * analysis->graph->step_ns;
 }
 
-void finding_report(Analysis *analysis, Podprof__Finding *finding, bool is_certain)
+bool finding_report(Analysis *analysis, Podprof__Finding *finding, bool is_certain)
 {
     if (finding->cost_share <= 0)
-        return;
-    if (is_certain && finding->cost_share >= analysis->out->min_effect)
+        return false;
+    bool is_finding = is_certain && finding->cost_share >= analysis->out->min_effect;
+    if (is_finding)
         MESSAGE_APPEND(analysis->arena, analysis->out, findings, finding);
     else if (finding->cost_ms_per_step * NS_PER_MS >= analysis_least_cost_ns(analysis))
         MESSAGE_APPEND(analysis->arena, analysis->out, observations, finding);
+    return is_finding;
 }
 
 Loss loss_over_periods(const Graph *graph, const bool *happens, double gain_ns)

@@ -32,8 +32,8 @@ Podprof__Finding *finding_new(const Analysis *analysis, Podprof__Finding__Kind k
 /* Names the traces that are marked in `chosen`, with their machines, or else all that have cores.
  */
 void finding_name_traces(const Analysis *analysis, Podprof__Finding *finding, const bool *chosen);
-/* Makes it a finding, an observation or nothing, by its cost. */
-void finding_report(Analysis *analysis, Podprof__Finding *finding, bool is_certain);
+/* Makes it a finding, an observation or nothing, by its cost. True for the first. */
+bool finding_report(Analysis *analysis, Podprof__Finding *finding, bool is_certain);
 /* The least cost of an observation. */
 double analysis_least_cost_ns(const Analysis *analysis);
 

@@ -181,7 +181,7 @@ static bool describe_pattern(const Graph *graph, const Members *members, Loss lo
     return slowness != SLOW_IN_SPIKES || late >= 3 || (!moves && loss.occurrences > 1);
 }
 
-/* Returns whether mending them would gain what the replay says. */
+/* Returns whether they are a finding, and mending them would gain what the replay says. */
 static bool report(const Search *search, uint32_t chosen, double replayed_ns)
 {
     Analysis *analysis = search->analysis;
@@ -209,9 +209,9 @@ static bool report(const Search *search, uint32_t chosen, double replayed_ns)
     /* Spikes that cost nothing as things stand may be untraced waits for the real straggler. */
     bool is_hidden = slowest->slowness == SLOW_IN_SPIKES &&
                      gain_ns(search, chosen) < analysis_least_cost_ns(analysis);
-    finding_report(analysis, finding, recurs && !is_hidden);
+    bool is_finding = finding_report(analysis, finding, recurs && !is_hidden);
     VEC_FREE(&members);
-    return cost_ns >= loss.cost_ns / 2;
+    return is_finding && cost_ns >= loss.cost_ns / 2;
 }
 
 static bool slowest_is_shared(const Search *search, uint32_t a, uint32_t b)
