@@ -4,7 +4,7 @@ import os
 
 from podprof import venv_python
 
-TF211_MISSING = "PODPROF_TF211 must name a Python with TensorFlow 2.11: see docs/compatibility.md"
+TF211_MISSING = "PODPROF_TF211 must name a Python with TensorFlow 2.11: see CONTRIBUTING.md"
 
 
 def python_of(reference):
