@@ -2,6 +2,7 @@
 option(PODPROF_FUZZ "Build the fuzzers; needs clang" OFF)
 
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*_fuzz.c)
+set(fixtures FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 if(PODPROF_FUZZ)
   add_custom_target(fuzzers)
   foreach(source ${fuzz_sources})
@@ -13,6 +14,7 @@ if(PODPROF_FUZZ)
     list(REMOVE_DUPLICATES layers)
     # Whole, so that the table of tools is full.
     target_link_libraries(${name} PRIVATE -Wl,--whole-archive ${layers} -Wl,--no-whole-archive net)
+    target_compile_definitions(${name} PRIVATE ${fixtures})
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
     add_dependencies(fuzzers ${name})
   endforeach()
@@ -20,4 +22,5 @@ elseif(PODPROF_TESTS AND fuzz_sources)
   # Compiled with the tests, so that they keep up with the code and the linter knows their flags.
   add_library(fuzz_targets OBJECT ${fuzz_sources})
   target_link_libraries(fuzz_targets PRIVATE merge worker collector)
+  target_compile_definitions(fuzz_targets PRIVATE ${fixtures})
 endif()

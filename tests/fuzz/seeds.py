@@ -1,5 +1,6 @@
 """Writes the fuzzers' first inputs into DIR/NAME, from the fixtures and from synthetic traces."""
 
+import json
 import pathlib
 import shutil
 import subprocess
@@ -11,6 +12,17 @@ from synthetic import KINDS, Pod
 
 LARGEST_SEED = 64 << 10
 SUMMARY_HEADER_BYTES = 8
+
+
+def write_manifests(folder):
+    """Short ones, so that most mutations meet a value. The fuzzer has summaries of both traces."""
+    folder.mkdir()
+    manifest = json.loads((FIXTURES / "run-format-1/podprof/manifest.json").read_text())
+    first, _, third, fourth = manifest["traces"]
+    lost = fourth | {"status": "missing", "cause": "it is gone", "awaited": True, "load": None}
+    for state, traces in ("complete", [first, third]), ("capturing", [first, lost]), ("failed", []):
+        text = json.dumps(manifest | {"state": state, "traces": traces}, separators=(",", ":"))
+        (folder / state).write_text(text)
 
 
 def main(root):
@@ -34,6 +46,7 @@ def main(root):
     run("tool", "hlo_proto", FIXTURES / "recorded/jax-3rank-shardmap-slow0", "--out", hlo)
     shutil.copy(FIXTURES / "hlo/tf23.hlo_proto.pb", hlo)
     write_fuzz_seeds(root / "debug")
+    write_manifests(root / "manifest")
 
 
 if __name__ == "__main__":
