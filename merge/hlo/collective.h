@@ -10,4 +10,4 @@ typedef struct {
 } HloCollective;
 
 /* Any stage of an asynchronous collective stands for the whole. */
-HloCollective hlo_collective(const HloInstruction *instruction);
+HloCollective hlo_collective(const HloInstruction *op);
