@@ -104,16 +104,23 @@ static void weigh_activities(const Graph *graph, const Suspect *suspect, bool on
         [ACTIVITY(COPY)] = CAUSE(COPY),
     };
     const Podprof__Activities *activities = activities_of(graph, suspect->lane, on_host);
+    Cause *causes = arena_array(arena, Cause, activities->n_names);
+    g_auto(Names) places = {0};
     for (size_t i = 0; i < activities->n_names; i++) {
-        double extra_ns = extra_time_ns(graph, suspect, activities->names[i], on_host);
-        double rank =
-            extra_ns * (activities->kinds[i] == ACTIVITY(ANNOTATION) ? SPECIFIC_SHARE : 1);
-        if (rank <= best->rank)
-            continue;
         char *scope = activities->n_scopes ? xla_user_scope(arena, activities->scopes[i]) : "";
-        *best = (Candidate){{kinds[activities->kinds[i]], scope[0] ? scope : activities->names[i],
-                             activities->n_wheres ? activities->wheres[i] : "", extra_ns},
-                            rank};
+        Cause own = {kinds[activities->kinds[i]], scope[0] ? scope : activities->names[i],
+                     activities->n_wheres ? activities->wheres[i] : ""};
+        /* The layers of a model are many ops from one line. */
+        const char *place = arena_join(arena, own.name, "\n", own.where);
+        Cause *cause = &causes[names_intern(&places, arena, place, strlen(place))];
+        own.extra_ns =
+            cause->extra_ns + extra_time_ns(graph, suspect, activities->names[i], on_host);
+        *cause = own;
+    }
+    for (const Cause *cause = causes; cause < causes + places.texts.count; cause++) {
+        double rank = cause->extra_ns * (cause->kind == CAUSE(ANNOTATION) ? SPECIFIC_SHARE : 1);
+        if (rank > best->rank)
+            *best = (Candidate){*cause, rank};
     }
 }
 

@@ -16,7 +16,7 @@
 /* Lanes are uneven if they vary by this share of their own time, and by this share of the step. */
 #define UNEVEN_VARIATION 0.10
 #define UNEVEN_STEP_SHARE 0.025
-/* Cores that spike several at a time have uneven work; a delay from outside hits one at a time. */
+/* Cores that spike several at a time, or in most rounds, have uneven work. */
 #define UNEVEN_HOSTS_AT_ONCE 1.3
 
 typedef struct {
@@ -118,23 +118,29 @@ static bool varies_widely(const Table *table)
            MAX(UNEVEN_VARIATION * mean_ns, UNEVEN_STEP_SHARE * graph->step_ns);
 }
 
-/* Whether spikes hit other hosts in other rounds, and not the same ones together. */
-static bool spikes_move(const Table *table)
+static uint32_t count_spiking_rounds(const Table *table)
 {
-    uint32_t any = 0, most = 0;
+    uint32_t any = 0;
     for (uint32_t round = 0; round < table->graph->rounds; round++) {
         bool spiked = false;
         VEC_EACH(row, &table->rows)
             spiked |= row->spike_ns[round] > 0;
         any += spiked;
     }
+    return any;
+}
+
+/* Whether spikes hit other hosts in other rounds, and not the same ones together. */
+static bool spikes_move(const Table *table)
+{
+    uint32_t most = 0;
     VEC_EACH(row, &table->rows) {
         uint32_t own = 0;
         for (uint32_t round = 0; round < table->graph->rounds; round++)
             own += row->spike_ns[round] > 0;
         most = MAX(most, own);
     }
-    return most < MOVING_BELOW_SHARE * any;
+    return most < MOVING_BELOW_SHARE * count_spiking_rounds(table);
 }
 
 static Suspect *open_suspect(const Table *table, const Row *row, Slowness slowness)
@@ -259,9 +265,10 @@ static void compare_rows(Table *table)
     double at_once = find_spikes(
         table, MAX(SPIKE_DEVIATIONS * noise_ns, MIN_SPIKE_SHARE * table->graph->step_ns));
     measure_levels(table);
-    bool move = spikes_move(table),
-         is_uneven =
-             varies_widely(table) || (move && !table->of_hosts && at_once > UNEVEN_HOSTS_AT_ONCE);
+    bool move = spikes_move(table);
+    bool are_common =
+        at_once > UNEVEN_HOSTS_AT_ONCE || count_spiking_rounds(table) * 2 > table->graph->rounds;
+    bool is_uneven = varies_widely(table) || (move && !table->of_hosts && are_common);
     if (is_uneven && move) {
         find_spikes(table, INFINITY);
         measure_levels(table);

@@ -143,7 +143,8 @@ def test_a_delay_that_moves(judge, hosts):
     finding = only_finding(judge(Pod(hosts=hosts, steps=13, jitter=0.02, slow=[slow])))
     assert (finding["pattern"], finding["cause_kind"]) == ("moving", "kernel")
     assert len(finding["traces"]) == hosts
-    assert finding["cost_ms_per_step"] == pytest.approx(3, rel=0.1)
+    # Shared out evenly, the extra work still costs each host its part.
+    assert finding["cost_ms_per_step"] == pytest.approx(3 - 3 / hosts, rel=0.1)
 
 
 def test_stragglers_that_hide_each_other_are_one_finding(judge):

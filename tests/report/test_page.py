@@ -201,15 +201,33 @@ def test_names_stay_text(page, tmp_path):
 @pytest.mark.parametrize(
     "source, title",
     [
-        ("jax-3rank-healthy", "No host slows the job"),
+        ("jax-3rank-healthy", "Waiting for input takes"),
         ("jax-3rank-async-slow1", "rank1 costs"),
         ("single/tf219-keras3-slow-map.xplane.pb", "Waiting for input takes"),
-        ("single/jax-no-annotation.xplane.pb", "This capture cannot tell"),
+        ("single/jax-no-annotation.xplane.pb", "Every host loses"),
     ],
 )
 def test_other_jobs_leave_no_holes(page, tmp_path, source, title):
     page.open(merged(tmp_path, RECORDED / source))
     assert page.text("h1").startswith(title)
+    assert not HOLE.search(page.text("main"))
+
+
+@pytest.mark.parametrize(
+    "pod, title",
+    [
+        (Pod(hosts=3), "No host slows the job"),
+        (Pod(hosts=1, devices=1), "This capture cannot tell"),
+        (
+            Pod("jax-gpu", hosts=6, subgroup=4, slow=[Slow(2, 2000, where="subgroup")]),
+            "A slow link",
+        ),
+    ],
+)
+def test_the_headline_and_the_budget(page, tmp_path, pod, title):
+    page.open(merged(tmp_path, pod.write_run(tmp_path / "run")))
+    assert page.text("h1").startswith(title)
+    assert page.texts(".budget .legend > span")[0].startswith("Compute ")
     assert not HOLE.search(page.text("main"))
 
 

@@ -68,8 +68,9 @@ Loss loss_over_periods(const Graph *graph, const bool *happens, double gain_ns)
     if (!count || present * 3 >= rounds * 2)
         return (Loss){gain_ns};
     Loss loss = {gain_ns, count, gain_ns * rounds / count};
+    /* The rounds at the edges may be without the pause that comes before or after them. */
     bool is_regular = count > 1 && longest_gap * (count - 1) == last - first &&
-                      first < longest_gap && rounds - last <= longest_gap;
+                      first <= longest_gap && rounds - last <= longest_gap + 1;
     if (is_regular)
         loss.cost_ns = loss.occurrence_ns / longest_gap;
     return loss;

@@ -9,7 +9,8 @@
      1 << LABEL(DISPATCH) | 1 << LABEL(WAIT))
 
 #define PAUSE_NAMING_KINDS                                                                         \
-    (1 << LABEL(WORK) | 1 << LABEL(ANNOTATION) | 1 << LABEL(PYTHON) | 1 << LABEL(RUNTIME))
+    (1 << LABEL(WORK) | 1 << LABEL(ANNOTATION) | 1 << LABEL(PYTHON) | 1 << LABEL(RUNTIME) |        \
+     1 << LABEL(COMPILE))
 
 /* Each is one finding, since each has its own cure. */
 typedef enum { PAUSES, COMPILING, COLLECTING, HOST_CODE, KERNEL_GAPS, SOURCE_COUNT } Source;
@@ -38,8 +39,7 @@ static bool is_chosen(const Graph *graph, G_GNUC_UNUSED const Lane *lane, const 
     return ((const Choice *)choice)->sources >> source_of(graph, segment, choice) & 1;
 }
 
-/* What has a name says more about a pause than untraced code does, and what the pause runs is named
- * only if it takes a good part of it. */
+/* What has a name says more about a pause than untraced code does. */
 static uint32_t label_of_pauses(const Analysis *analysis)
 {
     const Graph *graph = analysis->graph;
