@@ -3,7 +3,7 @@
 #include <string.h>
 
 #define DIGITS "0123456789"
-#define SEPARATORS ", \t\n"
+#define SEPARATORS ", \t\r\n"
 
 enum { MAX_DIGITS = 9, MAX_EXPANDED_BYTES = 255 };
 

@@ -25,8 +25,10 @@ static void run_task(void *data, void *context)
 
 static void finish_tasks(Background *background)
 {
-    for (Task *task; (task = g_async_queue_try_pop(background->finished)); g_free(task))
-        task->done(task->job);
+    for (Task *task; (task = g_async_queue_try_pop(background->finished)); g_free(task)) {
+        if (task->done)
+            task->done(task->job);
+    }
 }
 
 static void on_wake(evutil_socket_t fd, G_GNUC_UNUSED short what, void *background)

@@ -11,5 +11,5 @@ Background *background_new(Loop *loop, int threads);
 /* Waits for the jobs that were given, and calls their `done`. */
 void background_free(Background *background);
 
-/* Calls `work` on another thread, then `done` from the loop. */
+/* Calls `work` on another thread, then `done`, which may be NULL, from the loop. */
 void background_run(Background *background, BackgroundStep *work, BackgroundStep *done, void *job);

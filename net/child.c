@@ -35,7 +35,7 @@ static void confine(void *context)
     if (!child->memory_bytes)
         return;
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-#ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
+#ifndef __SANITIZE_ADDRESS__ /* ASan reserves terabytes, so it cannot run under a cap */
     /* Unlike RLIMIT_AS, this leaves out mapped traces, whose pages the kernel can drop. */
     setrlimit(RLIMIT_DATA, &(struct rlimit){child->memory_bytes, child->memory_bytes});
 #endif
@@ -143,7 +143,7 @@ Child *child_start(Loop *loop, const ChildRequest *request, ChildDone *done, voi
                        : g_spawn_async_with_fds(NULL, argv, request->environment, flags, confine,
                                                 child, &child->pid, -1, child->output,
                                                 child->complaints, &child->spawn_error);
-    /* Only now: spawning waits for the exec, and would wait long for a child at low priority. */
+    /* Set after the spawn, which blocks until the exec: at low priority that could take long. */
     if (spawned)
         setpriority(PRIO_PGRP, child->pid, NICENESS);
     loop_set_timer(child->deadline, spawned ? request->timeout_ns : 0);

@@ -32,7 +32,7 @@ void clock_range_add(ClockRange *range, int64_t sent_wall, int64_t remote_wall, 
     ClockRange fresh = {true, sent_wall - remote_wall - drift, now.wall - remote_wall + drift,
                         now.steady};
     ClockRange old = clock_range_at(*range, now.steady);
-    /* Ranges that do not meet mean that a clock was set, and only the fresh one is true. */
+    /* If the old and the new range do not overlap, a clock was set: keep only the new one. */
     if (old.known && old.low <= fresh.high && fresh.low <= old.high) {
         fresh.low = MAX(fresh.low, old.low);
         fresh.high = MIN(fresh.high, old.high);

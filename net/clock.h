@@ -16,9 +16,9 @@ typedef struct {
 
 Instant clock_now(void);
 
-/* This wall clock minus the other lay from `low` to `high` at the steady time `at`. It is a range
- * and not a fit because no average can tell which direction of a link was the slow one. All zeros
- * is no knowledge. */
+/* This wall clock minus the other lay from `low` to `high` at the steady time `at`. Averaging
+ * cannot narrow it, because a round trip does not show how its delay was split between the two
+ * directions. All zeros means that nothing has been measured. */
 typedef struct {
     bool known;
     int64_t low, high, at;

@@ -1,11 +1,10 @@
 #include "net/tcp.h"
 
 #include <netinet/in.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "net/endpoint.h"
-
-#define SCHEME "tcp://"
 
 TcpAddresses *tcp_resolve(const char *address, GError **error)
 {
@@ -25,6 +24,14 @@ TcpAddresses *tcp_resolve(const char *address, GError **error)
     return found;
 }
 
+static bool has_ipv6(void)
+{
+    int fd = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
 int tcp_listen(const char *address, bool insecure, GError **error)
 {
     bool local;
@@ -38,12 +45,17 @@ int tcp_listen(const char *address, bool insecure, GError **error)
                    address);
         return -1;
     }
-    g_autoptr(TcpAddresses) found = tcp_resolve(
-        g_str_has_prefix(endpoint, SCHEME) ? endpoint + strlen(SCHEME) : endpoint, error);
+    g_autofree char *number =
+        endpoint_is_wildcard(endpoint)
+            ? g_strconcat(has_ipv6() ? "[::]" : "0.0.0.0", strrchr(endpoint, ':'), NULL)
+            : g_strdup(endpoint_without_scheme(endpoint));
+    g_autoptr(TcpAddresses) found = tcp_resolve(number, error);
     if (!found)
         return -1;
-    const int on = 1;
+    const int on = 1, off = 0;
     int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && found->ai_family == AF_INET6)
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
         bind(fd, found->ai_addr, found->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
         return fd;
@@ -51,6 +63,15 @@ int tcp_listen(const char *address, bool insecure, GError **error)
     if (fd >= 0)
         close(fd);
     return -1;
+}
+
+/* The kernel gives out the lowest free number, so `fd` is also a count of those in use. */
+bool tcp_takes_reserve(int fd)
+{
+    enum { RESERVED_ONE_IN = 4, MAX_RESERVED = 128 };
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return (rlim_t)fd >= limit.rlim_cur - MIN(limit.rlim_cur / RESERVED_ONE_IN, MAX_RESERVED);
 }
 
 int tcp_port(int fd)

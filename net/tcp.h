@@ -16,5 +16,9 @@ TcpAddresses *tcp_resolve(const char *address, GError **error);
  * `insecure`. */
 int tcp_listen(const char *address, bool insecure, GError **error);
 
+/* Whether a connection that was just accepted uses one of the process's last descriptors. A
+ * listener drops it then, so that peers cannot take what is needed for files and children. */
+bool tcp_takes_reserve(int fd);
+
 /* The port that a socket is bound to. */
 int tcp_port(int fd);

@@ -28,6 +28,12 @@ endforeach()
 # This one is users' code: it sees the tracer's header under its installed name.
 target_include_directories(compat_tracer_user PRIVATE ${PROJECT_BINARY_DIR}/include)
 
+add_library(stall MODULE support/preload/stall.c)
+set_target_properties(stall PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# It is also loaded into programs that have no sanitizer.
+set_target_properties(stall PROPERTIES LINK_OPTIONS "")
+target_compile_options(stall PRIVATE -fno-sanitize=all)
+
 file(GLOB scripts CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(script ${scripts})
   cmake_path(GET script STEM name)

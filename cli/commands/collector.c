@@ -4,6 +4,7 @@
 #include "collector/gateway/gateway.h"
 #include "collector/gateway/http.h"
 #include "common/log.h"
+#include "common/text.h"
 #include "net/endpoint.h"
 #include "net/tcp.h"
 
@@ -48,8 +49,8 @@ static bool settle(Arguments *in, CollectorOptions *out, GError **error)
                              MAX_WAIT_MS, &out->host_timeout_ns, error) &&
            option_parse_time("--forget-after", in->forget_after ?: "1h", 0, MAX_WAIT_MS,
                              &out->forget_after_ns, error) &&
-           option_parse_size(in->upload_rate ?: "0", &out->upload_bytes_per_s, error) &&
-           option_parse_size(in->child_memory ?: "16G", &out->child_memory_bytes, error);
+           text_parse_size(in->upload_rate ?: "0", &out->upload_bytes_per_s, error) &&
+           text_parse_size(in->child_memory ?: "16G", &out->child_memory_bytes, error);
 }
 
 /* Sets `listener` to -1 if there is no address. */

@@ -1,5 +1,6 @@
 #include "cli/commands/commands.h"
 #include "cli/support/site.h"
+#include "common/text.h"
 #include "worker/daemon/daemon.h"
 #include "worker/targets/list.h"
 
@@ -49,8 +50,8 @@ static bool settle(Arena *arena, Arguments *in, WorkerOptions *out, GError **err
            (!*in->hosts || option_check_hosts(in->hosts, error)) &&
            target_list_parse(arena, (const char **)in->targets ?: from_environment, config,
                              error) &&
-           option_parse_size(in->spool_limit ?: "10G", &config->spool_limit_bytes, error) &&
-           option_parse_size(in->child_memory ?: "8G", &out->child_memory_bytes, error) &&
+           text_parse_size(in->spool_limit ?: "10G", &config->spool_limit_bytes, error) &&
+           text_parse_size(in->child_memory ?: "8G", &out->child_memory_bytes, error) &&
            option_parse_time("--drain-timeout", in->drain_timeout ?: "20s", 0, MAX_WAIT_MS,
                              &out->drain_timeout_ns, error);
 }
@@ -69,7 +70,8 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
                     "All the job's hosts, to name any that never comes ($PODPROF_HOSTS)"),
         TEXT_OPTION("spool", &in.spool, "DIR",
                     "Where traces wait ($PODPROF_SPOOL, else /var/tmp/podprof-UID)"),
-        TEXT_OPTION("spool-limit", &in.spool_limit, "SIZE", "The spool's cap (10G)"),
+        TEXT_OPTION("spool-limit", &in.spool_limit, "SIZE",
+                    "The spool's cap, other jobs' traces included (10G)"),
         TEXT_OPTION("child-memory", &in.child_memory, "SIZE",
                     "The cap on each `summarize` (8G; 0 for none)"),
         TEXT_OPTION("drain-timeout", &in.drain_timeout, "TIME",

@@ -28,23 +28,6 @@ void site_clear(Site *site)
     g_free(site->keys);
 }
 
-bool option_parse_size(const char *text, int64_t *bytes, GError **error)
-{
-    static const char units[] = "KMGT";
-    char *rest;
-    double value = g_ascii_strtod(text, &rest);
-    bool good = rest != text;
-    const char *unit = *rest ? strchr(units, g_ascii_toupper(*rest)) : NULL;
-    if (unit) {
-        value *= INT64_C(1024) << 10 * (unit - units);
-        rest += rest[1] == 'i' ? 2 : 1;
-    }
-    if (!good || rest[*rest == 'B'] || !(value >= 0 && value < 1e18))
-        return fail_usage(error, "'%s' is not a size; write it like 500M or 2G", text);
-    *bytes = (int64_t)value;
-    return true;
-}
-
 bool option_parse_time(const char *option, const char *text, int64_t least_ms, int64_t most_ms,
                        int64_t *ns, GError **error)
 {

@@ -39,8 +39,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Site, site_clear)
  */
 void option_default(char **option, const char *variable, const char *fallback);
 
-/* Reads "500M" or "2G", in powers of 1024; a plain number is bytes. */
-bool option_parse_size(const char *text, int64_t *bytes, GError **error);
 /* As text_parse_duration(), within limits. */
 bool option_parse_time(const char *option, const char *text, int64_t least_ms, int64_t most_ms,
                        int64_t *ns, GError **error);

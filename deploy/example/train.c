@@ -22,24 +22,34 @@ typedef struct {
     int count;
 } Group;
 
-/* Connects to `leader`, or listens if that is NULL. Returns -1 on failure. */
-static int open_socket(const char *leader)
+static int open_address(const struct addrinfo *address, int listens)
 {
-    struct addrinfo wanted = {.ai_flags = AI_PASSIVE, .ai_family = AF_INET}, *found;
-    if (getaddrinfo(leader, MEETING_PORT, &wanted, &found) != 0)
+    int fd = socket(address->ai_family, SOCK_STREAM | (listens ? SOCK_NONBLOCK : 0), 0);
+    if (fd < 0)
         return -1;
-    int fd = socket(AF_INET, SOCK_STREAM | (leader ? 0 : SOCK_NONBLOCK), 0);
-    if (fd < 0) {
-        freeaddrinfo(found);
-        return -1;
-    }
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    int failed = leader ? connect(fd, found->ai_addr, found->ai_addrlen)
-                        : bind(fd, found->ai_addr, found->ai_addrlen) || listen(fd, MAX_PEERS);
-    freeaddrinfo(found);
+    int failed = listens ? bind(fd, address->ai_addr, address->ai_addrlen) || listen(fd, MAX_PEERS)
+                         : connect(fd, address->ai_addr, address->ai_addrlen);
     if (failed)
         close(fd);
     return failed ? -1 : fd;
+}
+
+/* Connects to `leader`, or listens if that is NULL. Returns -1 on failure. */
+static int open_socket(const char *leader)
+{
+    struct addrinfo wanted = {.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM}, *found;
+    /* A listener on IPv6's wildcard takes IPv4 too, so it is tried first. */
+    const char *hosts[] = {leader ? leader : "::", leader ? NULL : "0.0.0.0", NULL};
+    int fd = -1;
+    for (const char **host = hosts; *host && fd < 0; host++) {
+        if (getaddrinfo(*host, MEETING_PORT, &wanted, &found) != 0)
+            continue;
+        for (const struct addrinfo *each = found; each && fd < 0; each = each->ai_next)
+            fd = open_address(each, leader == NULL);
+        freeaddrinfo(found);
+    }
+    return fd;
 }
 
 /* Waits for a number from each peer, and forgets those that have gone. */

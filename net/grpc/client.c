@@ -10,12 +10,12 @@
 struct GrpcCall {
     struct event_base *base;
     GrpcCallSpec spec;
-    char *address, *path;
+    char *path;
     struct evbuffer *request;
     struct event *timer; /* the deadline; made active to deliver an earlier end */
 
-    TcpAddresses *addresses;
-    const TcpAddresses *next_address;
+    Lookup *lookup;
+    char **numbers, **next_number;
     struct event *connecting; /* owns its socket */
     Http2 *connection;
 
@@ -42,15 +42,16 @@ void grpc_call_cancel(GrpcCall *call)
     http2_free(call->connection);
     event_free(call->timer);
     evbuffer_free(call->request);
-    g_clear_pointer(&call->addresses, freeaddrinfo);
-    g_free(call->address);
+    lookup_cancel(call->lookup);
+    g_strfreev(call->numbers);
     g_free(call->path);
     g_free(call->server_message);
     g_free(call->end_message);
     g_free(call);
 }
 
-/* The first end counts. It is delivered from the loop, where the connection can be freed. */
+/* Keeps the first result only. The callback is left to the loop, because nghttp2 may be on the
+ * stack here and the connection cannot be freed under it. */
 static void end_call(GrpcCall *call, GrpcCallEnd end, const char *message)
 {
     if (call->ended)
@@ -65,7 +66,7 @@ static void on_timer(EVENT_ARGUMENTS, void *self)
 {
     GrpcCall *call = self;
     end_call(call, call->connection ? GRPC_CALL_TIMED_OUT : GRPC_CALL_UNREACHABLE,
-             g_strerror(ETIMEDOUT));
+             call->lookup ? "the name server has not answered" : g_strerror(ETIMEDOUT));
     GrpcCallSpec spec = call->spec;
     GrpcResult result = call->result;
     g_autofree char *message = g_steal_pointer(&call->end_message);
@@ -153,7 +154,7 @@ static void send_request(GrpcCall *call, int fd)
         http2_header(":method", "POST"),
         http2_header(":scheme", "http"),
         http2_header(":path", call->path),
-        http2_header(":authority", call->address),
+        http2_header(":authority", resolver_address(call->spec.server)),
         http2_header("content-type", "application/grpc"),
         http2_header("te", "trailers"),
         http2_header("user-agent", "podprof/" PODPROF_VERSION),
@@ -184,9 +185,10 @@ static void on_connected(int fd, G_GNUC_UNUSED short what, void *self)
 /* "localhost" has two addresses, and a server may listen on either. */
 static void connect_next(GrpcCall *call, int last_error)
 {
-    while (call->next_address) {
-        const TcpAddresses *address = call->next_address;
-        call->next_address = address->ai_next;
+    while (*call->next_number) {
+        g_autoptr(TcpAddresses) address = tcp_resolve(*call->next_number++, NULL);
+        if (!address)
+            continue;
         int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
         if (fd >= 0 &&
             (connect(fd, address->ai_addr, address->ai_addrlen) == 0 || errno == EINPROGRESS)) {
@@ -194,12 +196,23 @@ static void connect_next(GrpcCall *call, int last_error)
             event_add(call->connecting, NULL);
             return;
         }
-        /* A refusal says more than that the next address is of a kind that this host lacks. */
+        /* Report an earlier "connection refused" rather than, say, that this host has no IPv6. */
         last_error = last_error == ECONNREFUSED ? last_error : errno;
         if (fd >= 0)
             close(fd);
     }
     end_call(call, GRPC_CALL_UNREACHABLE, g_strerror(last_error));
+}
+
+static void on_looked_up(char **numbers, const GError *error, void *self)
+{
+    GrpcCall *call = self;
+    call->lookup = NULL;
+    call->next_number = call->numbers = g_strdupv(numbers);
+    if (error)
+        end_call(call, GRPC_CALL_UNREACHABLE, error->message);
+    else
+        connect_next(call, EADDRNOTAVAIL);
 }
 
 GrpcCall *grpc_call_start(struct event_base *base, const GrpcCallSpec *spec)
@@ -208,7 +221,6 @@ GrpcCall *grpc_call_start(struct event_base *base, const GrpcCallSpec *spec)
     *call = (GrpcCall){
         .base = base,
         .spec = *spec,
-        .address = g_strdup(spec->address),
         .path = g_strdup(spec->path),
         .request = evbuffer_new(),
         .timer = evtimer_new(base, on_timer, call),
@@ -218,12 +230,6 @@ GrpcCall *grpc_call_start(struct event_base *base, const GrpcCallSpec *spec)
     grpc_frame(call->request, body);
     if (spec->timeout_ms)
         loop_set_timer(call->timer, spec->timeout_ms * MILLISECOND);
-
-    g_autoptr(GError) error = NULL;
-    call->next_address = call->addresses = tcp_resolve(spec->address, &error);
-    if (error)
-        end_call(call, GRPC_CALL_UNREACHABLE, error->message);
-    else
-        connect_next(call, 0);
+    call->lookup = resolver_look_up(spec->server, spec->refresh_name, on_looked_up, call);
     return call;
 }

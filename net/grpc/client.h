@@ -1,9 +1,11 @@
-/* One unary gRPC call, on a connection of its own. It sends no pings, which servers punish. */
+/* One unary gRPC call, on a connection of its own. It sends no keep-alive pings, because gRPC
+ * servers close the connection of a client that pings often. */
 #pragma once
 
 #include <event2/event.h>
 
 #include "net/grpc/grpc.h"
+#include "net/resolver.h"
 
 typedef enum {
     GRPC_CALL_ANSWERED,    /* see the status */
@@ -21,10 +23,11 @@ typedef struct {
 } GrpcResult;
 
 typedef struct {
-    const char *address; /* HOST:PORT; looking up a name blocks */
+    Resolver *server;    /* must outlive the call */
     const char *path;    /* "/package.Service/Method" */
     const void *request; /* a protobuf-c message, or NULL for an empty one */
-    int64_t timeout_ms;  /* 0 waits for ever */
+    int64_t timeout_ms;  /* for all of the call, however data arrives; 0 waits for ever */
+    bool refresh_name;   /* as in resolver_look_up() */
     /* Gets the response as it arrives, and must not cancel the call. May be NULL. */
     GrpcPiece *response;
     /* Called once, from the loop. The call is gone by then. */

@@ -6,6 +6,7 @@
 #include "net/clock.h"
 #include "net/grpc/http2.h"
 #include "net/loop.h"
+#include "net/tcp.h"
 
 enum {
     MAX_CONNECTIONS = 256,
@@ -222,14 +223,21 @@ static void close_connection(void *self, G_GNUC_UNUSED int system_error)
     g_free(connection);
 }
 
-/* Closes the oldest idle connection if need be, so that forgotten ones cannot lock others out. */
-static bool make_room(GrpcServer *server)
+static gboolean is_being_served(G_GNUC_UNUSED void *id, void *value, G_GNUC_UNUSED void *context)
 {
-    if (server->connections.length < MAX_CONNECTIONS)
+    const GrpcStream *stream = value;
+    return stream->with_handler || evbuffer_get_length(stream->output);
+}
+
+/* If need be, closes the oldest connection that is idle or has yet to finish its request, so that
+ * clients that stay silent or drip bytes cannot lock others out. */
+static bool make_room(GrpcServer *server, int new_fd)
+{
+    if (server->connections.length < MAX_CONNECTIONS && !tcp_takes_reserve(new_fd))
         return true;
     for (GList *link = server->connections.head; link; link = link->next) {
         Connection *connection = link->data;
-        if (!g_hash_table_size(connection->streams)) {
+        if (!g_hash_table_find(connection->streams, is_being_served, NULL)) {
             close_connection(connection, 0);
             return true;
         }
@@ -243,7 +251,7 @@ static void on_accept(struct evconnlistener *listener, int fd, G_GNUC_UNUSED str
     static const Http2Handlers handlers = {on_header, on_data, on_progress, on_stream_closed,
                                            close_connection};
     GrpcServer *server = self;
-    if (!make_room(server)) {
+    if (!make_room(server, fd)) {
         close(fd);
         return;
     }

@@ -2,10 +2,78 @@
 
 #include <inttypes.h>
 
+#include "common/log.h"
+
 typedef Xprof__ProfileOptions__AdvancedConfigurationEntry Entry;
 typedef Xprof__ProfileOptions__AdvancedConfigValue Value;
 
 enum { MAX_TRACER_LEVEL = 3 };
+
+#define CONTINUOUS_KEY "enable_continuous_profiling"
+
+/* Only for warnings: frameworks add keys faster than this list can follow. */
+static const char *const known_keys[] = {
+    "host_tracer_level",
+    "device_tracer_level",
+    "python_tracer_level",
+    "include_dataset_ops",
+    "enable_hlo_proto",
+    "gpu_enable_cupti_activity_graph_trace",
+    "gpu_enable_nvtx_tracking",
+    "gpu_max_activity_api_events",
+    "gpu_max_annotation_strings",
+    "gpu_max_callback_api_events",
+    "gpu_num_chips_to_profile_per_task",
+    "gpu_pm_sample_buffer_size_per_gpu_mb",
+    "gpu_pm_sample_counters",
+    "gpu_pm_sample_interval_us",
+    "gpu_range_profiling_allow_multipass",
+    "gpu_range_profiling_counters",
+    "tpu_num_chips_to_profile_per_task",
+    "tpu_num_sparse_core_tiles_to_trace",
+    "tpu_num_sparse_cores_to_trace",
+    "tpu_trace_mode",
+};
+
+/* The fewest characters to add, drop or change, with no regard to case. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t length = strlen(b);
+    g_autofree size_t *row = g_new(size_t, length + 1);
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t changed = diagonal + (g_ascii_tolower(*a) != b[j - 1]);
+            diagonal = row[j];
+            row[j] = MIN(changed, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+static void warn_if_unknown(const char *key)
+{
+    enum { MAX_TYPING_ERRORS = 3 };
+    const char *nearest = NULL;
+    size_t least = MAX_TYPING_ERRORS + 1;
+    for (size_t i = 0; i < G_N_ELEMENTS(known_keys); i++) {
+        if (g_str_equal(key, known_keys[i]))
+            return;
+        size_t distance = edit_distance(key, known_keys[i]);
+        if (distance < least) {
+            least = distance;
+            nearest = known_keys[i];
+        }
+    }
+    g_autofree char *advice =
+        nearest ? g_strdup_printf("did you mean %s?", nearest) : g_strdup("check its spelling");
+    log_warning(
+        "podprof does not know the option %s, and passes it on. A GPU tracer does not start "
+        "with a key that it does not know; %s",
+        key, advice);
+}
 
 static bool parse_level(const char *key, const char *text, uint32_t *level, GError **error)
 {
@@ -64,7 +132,16 @@ static bool parse_option(Arena *arena, Xprof__ProfileOptions *options, const cha
         return parse_switch(key, text, &options->include_dataset_ops, error);
     if (g_str_equal(key, "enable_hlo_proto"))
         return parse_switch(key, text, &options->enable_hlo_proto, error);
+    if (g_str_equal(key, CONTINUOUS_KEY)) {
+        if (!g_str_equal(text, "false"))
+            log_warning("leaving out " CONTINUOUS_KEY ", with which a target returns only the last "
+                        "second of the window");
+        return true;
+    }
+    warn_if_unknown(key);
     add_advanced(arena, options, key, text);
+    /* Else a tracer that refuses a key or its value would be left out without a word. */
+    options->raise_error_on_start_failure = true;
     return true;
 }
 

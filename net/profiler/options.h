@@ -2,14 +2,15 @@
  *
  * The keys host_tracer_level, device_tracer_level, python_tracer_level, include_dataset_ops and
  * enable_hlo_proto set the field of that name. Any other goes into advanced_configuration, as a
- * boolean or an integer if it reads as one and else as text. The last of equal keys counts. */
+ * boolean or an integer if it reads as one and else as text. The last of equal keys counts.
+ * enable_continuous_profiling is left out, because it shortens the window. */
 #pragma once
 
 #include "proto/message.h"
 #include "proto/upstream/profiler_service.pb-c.h"
 
-/* The frameworks' defaults, changed by `options` (NULL-terminated, or NULL). Fails with
- * ERROR_USAGE. */
+/* The frameworks' defaults, changed by `options` (NULL-terminated, or NULL). Logs a warning for
+ * each key that is unknown or left out. Fails with ERROR_USAGE. */
 Xprof__ProfileOptions *profile_options_parse(Arena *arena, const char *const *options,
                                              GError **error);
 

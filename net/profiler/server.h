@@ -7,7 +7,7 @@
 #include "proto/upstream/profiler_service.pb-c.h"
 
 #define PROFILER_SERVICE "/tensorflow.ProfilerService/"
-/* The frameworks' words, which are all that tells these answers from others of the same status. */
+/* The frameworks give these answers no status of their own, so only the text identifies them. */
 #define PROFILER_BUSY_TEXT "Another profiling session active."
 #define PROFILER_NO_MONITOR_TEXT "unimplemented."
 /* Under this name in tool_data, stock clients save a trace where XProf looks for it. */

@@ -4,11 +4,14 @@
 
 #include "common/log.h"
 #include "net/clock.h"
+#include "net/endpoint.h"
+#include "net/tcp.h"
 #include "net/zmq/socket.h"
 
 #define ZAP_ADDRESS "inproc://zeromq.zap.01"
 #define ZAP_DOMAIN "podprof"
 #define COMPLAINT_INTERVAL (10 * SECOND)
+#define DESCRIPTOR_COMPLAINT_INTERVAL (60 * SECOND)
 
 enum {
     /* Refuses clients while there is no ZAP handler. A draft name, which stable builds honour. */
@@ -24,10 +27,11 @@ enum { ZAP_VERSION, ZAP_SEQUENCE, ZAP_PEER_ADDRESS = 3, ZAP_CLIENT_KEY = 6, ZAP_
 
 struct Hub {
     void *zmq;
-    Socket *router, *zap;
+    Socket *router, *zap, *monitor;
     Keys keys;
     char address[256];
-    int64_t next_complaint;
+    int port; /* 0 if it is not TCP */
+    int64_t next_complaint, next_descriptor_complaint;
     HubReader *reader;
     void *context;
 };
@@ -64,12 +68,12 @@ static void on_message(zmq_msg_t *frames, size_t count, void *context)
 {
     Hub *hub = context;
     const uint8_t *routing_id = zmq_msg_data(&frames[0]);
-    /* A peer that picks its own id could pick one that another had. */
+    /* Only ZeroMQ's ids are taken: a peer that sets its own could pose as an earlier one. */
     if (count != 2 || zmq_msg_size(&frames[0]) != ROUTING_ID_BYTES || routing_id[0] != 0)
         return;
     uint32_t counter;
     memcpy(&counter, routing_id + 1, sizeof counter);
-    /* The id frame may have lost its metadata, so ask the payload. */
+    /* ZeroMQ does not always attach the role to the id frame; the payload frame always has it. */
     const char *role = zmq_msg_gets(&frames[1], "User-Id");
     Peer peer = {
         .id = (PeerId)counter + 1,
@@ -90,6 +94,23 @@ static bool require_keys(Hub *hub, Loop *loop, const Keys *keys)
     return zmq_bind(socket_handle(hub->zap), ZAP_ADDRESS) == 0;
 }
 
+/* ZeroMQ has no limit on connections, and once accept() fails it retries in a hot loop. So
+ * connections are dropped before descriptors run out. */
+static void on_accepted(zmq_msg_t *frames, G_GNUC_UNUSED size_t count, void *context)
+{
+    Hub *hub = context;
+    int fd = socket_read_event(frames).value;
+    /* The event may be old, and the number may have gone to another socket or a file since. */
+    if (!tcp_takes_reserve(fd) || tcp_port(fd) != hub->port)
+        return;
+    shutdown(fd, SHUT_RDWR);
+    if (clock_now().steady >= hub->next_descriptor_complaint) {
+        hub->next_descriptor_complaint = clock_now().steady + DESCRIPTOR_COMPLAINT_INTERVAL;
+        log_warning("dropping new connections for lack of file descriptors; each worker takes one, "
+                    "so raise the hard limit (ulimit -Hn, or LimitNOFILE)");
+    }
+}
+
 /* Each peer takes a descriptor. */
 static void raise_descriptor_limit(void)
 {
@@ -106,6 +127,8 @@ Hub *hub_open(Loop *loop, const char *address, const Keys *keys, size_t max_mess
     Hub *hub = g_new(Hub, 1);
     *hub = (Hub){zmq_ctx_new(), .reader = reader, .context = context};
     hub->router = socket_new(loop, hub->zmq, ZMQ_ROUTER, on_message, hub);
+    hub->monitor =
+        socket_monitor(hub->router, hub->zmq, "events", ZMQ_EVENT_ACCEPTED, on_accepted, hub);
     socket_set_up_tcp(hub->router, address, max_message_bytes);
     socket_set(hub->router, ZMQ_ROUTER_MANDATORY, 1);
     socket_set(hub->router, ZMQ_BACKLOG, BACKLOG);
@@ -120,6 +143,11 @@ Hub *hub_open(Loop *loop, const char *address, const Keys *keys, size_t max_mess
     }
     size_t size = sizeof hub->address;
     zmq_getsockopt(socket_handle(hub->router), ZMQ_LAST_ENDPOINT, hub->address, &size);
+    if (endpoint_without_scheme(hub->address) != hub->address)
+        hub->port = g_ascii_strtoll(strrchr(hub->address, ':') + 1, NULL, 10);
+    /* ZeroMQ says [::] here. Scripts that read the log expect 0.0.0.0 for every interface. */
+    if (endpoint_is_wildcard(address))
+        g_snprintf(hub->address, sizeof hub->address, "tcp://0.0.0.0:%d", hub->port);
     return hub;
 }
 
@@ -127,6 +155,7 @@ void hub_close(Hub *hub)
 {
     if (!hub)
         return;
+    socket_end_monitor(hub->router, hub->monitor);
     socket_free(hub->router);
     socket_free(hub->zap);
     zmq_ctx_term(hub->zmq);

@@ -7,6 +7,7 @@
 #include "common/log.h"
 
 #define GROUP "podprof"
+#define UTF8_MARK "\xef\xbb\xbf" /* some Windows editors start a file with it */
 
 enum { KEYS_FORMAT = 1, KEY_DIGITS = 40, MAX_KEY_FILE_BYTES = 4096 };
 
@@ -52,9 +53,16 @@ bool keys_generate(const char *directory, GError **error)
     return true;
 }
 
+/* Editors and web forms leave spaces at the ends of lines, and no value ends in one. */
+static char *read_text(GKeyFile *file, const char *name)
+{
+    char *text = g_key_file_get_string(file, GROUP, name, NULL);
+    return text ? g_strchomp(text) : NULL;
+}
+
 static bool read_key(GKeyFile *file, const char *name, uint8_t *key)
 {
-    g_autofree char *text = g_key_file_get_string(file, GROUP, name, NULL);
+    g_autofree char *text = read_text(file, name);
     return text && strlen(text) == KEY_DIGITS && g_str_is_ascii(text) && zmq_z85_decode(key, text);
 }
 
@@ -62,14 +70,17 @@ static bool parse(GBytes *contents, Keys *keys)
 {
     size_t size;
     const char *text = g_bytes_get_data(contents, &size);
+    size_t mark = size >= strlen(UTF8_MARK) && !memcmp(text, UTF8_MARK, strlen(UTF8_MARK))
+                      ? strlen(UTF8_MARK)
+                      : 0;
     g_autoptr(GKeyFile) file = g_key_file_new();
     if (!size || size > MAX_KEY_FILE_BYTES ||
-        !g_key_file_load_from_data(file, text, size, G_KEY_FILE_NONE, NULL))
+        !g_key_file_load_from_data(file, text + mark, size - mark, G_KEY_FILE_NONE, NULL))
         return false;
     int format = g_key_file_get_integer(file, GROUP, "format", NULL);
     if (format < 1 || format > KEYS_FORMAT)
         return false;
-    g_autofree char *role = g_key_file_get_string(file, GROUP, "role", NULL);
+    g_autofree char *role = read_text(file, "role");
     keys->role = KEY_ROLE_COUNT;
     for (KeyRole other = 0; other < KEY_ROLE_COUNT; other++) {
         if (!read_key(file, key_role_name(other), keys->public[other]))

@@ -112,12 +112,38 @@ void socket_set(Socket *socket, int option, int value)
 void socket_set_up_tcp(Socket *socket, const char *address, int64_t max_frame_bytes)
 {
     socket_set_bytes(socket, ZMQ_MAXMSGSIZE, &max_frame_bytes, sizeof max_frame_bytes);
-    socket_set(socket, ZMQ_IPV6, endpoint_is_ipv6(address));
+    socket_set(socket, ZMQ_IPV6, endpoint_is_ipv6(address) || endpoint_is_wildcard(address));
     socket_set(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS);
     socket_set(socket, ZMQ_TCP_MAXRT, UNACKNOWLEDGED_MS);
     socket_set(socket, ZMQ_TCP_KEEPALIVE, 1);
     socket_set(socket, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_IDLE_S);
     socket_set(socket, ZMQ_TCP_KEEPALIVE_INTVL, KEEPALIVE_INTERVAL_S);
+}
+
+Socket *socket_monitor(Socket *socket, void *zmq_context, const char *name, int events,
+                       SocketReader *reader, void *context)
+{
+    g_autofree char *address = g_strconcat("inproc://", name, NULL);
+    zmq_socket_monitor(socket->handle, address, events);
+    Socket *monitor =
+        socket_new(event_get_base(socket->changed), zmq_context, ZMQ_PAIR, reader, context);
+    /* A full queue of events would block ZeroMQ's thread. */
+    socket_set(monitor, ZMQ_RCVHWM, 0);
+    zmq_connect(monitor->handle, address);
+    return monitor;
+}
+
+void socket_end_monitor(Socket *socket, Socket *monitor)
+{
+    zmq_socket_monitor(socket->handle, NULL, 0);
+    socket_free(monitor);
+}
+
+SocketEvent socket_read_event(zmq_msg_t *frames)
+{
+    SocketEvent event;
+    memcpy(&event, zmq_msg_data(frames), sizeof event);
+    return event;
 }
 
 bool socket_send(Socket *socket, const void *data, size_t size, bool more)

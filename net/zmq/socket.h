@@ -26,5 +26,17 @@ void socket_set_bytes(Socket *socket, int option, const void *value, size_t size
 /* What both ends of a TCP link need: a cap on frames, and an end to dead connections. */
 void socket_set_up_tcp(Socket *socket, const char *address, int64_t max_frame_bytes);
 
+typedef struct __attribute__((packed)) {
+    uint16_t kind; /* a ZMQ_EVENT_* */
+    uint32_t value;
+} SocketEvent;
+
+/* A second socket, whose reader gets the first one's `events`. `name` must be new in the context.
+ * End the monitor before freeing the socket. */
+Socket *socket_monitor(Socket *socket, void *zmq_context, const char *name, int events,
+                       SocketReader *reader, void *context);
+void socket_end_monitor(Socket *socket, Socket *monitor);
+SocketEvent socket_read_event(zmq_msg_t *frames);
+
 /* Queues one frame and never blocks. On failure errno says why. */
 bool socket_send(Socket *socket, const void *data, size_t size, bool more);

@@ -24,9 +24,48 @@ TEST(durations_need_a_unit)
     int64_t ns;
     assert_true(text_parse_duration("1.5s", &ns, NULL));
     assert_int_equal(ns, 1500000000);
-    const char *bad[] = {"2", "s", "-1s", "nans", "1e30h", "2 s", ""};
+    const char *bad[] = {"2", "s", "-1s", "nans", "1e30h", "1,5s", "2 s s", "1m30s", "2\xff", ""};
     for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
         assert_false(text_parse_duration(bad[i], &ns, NULL));
+}
+
+TEST(durations_are_read_as_people_type_them)
+{
+    const char *spellings[] = {"7200S",     "7200 s", "7200sec",  " 7200 Seconds ",
+                               "7200000MS", "120min", "2\u00a0h", "2 hours"};
+    int64_t ns;
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        assert_true(text_parse_duration(spellings[i], &ns, NULL));
+        assert_int_equal(ns, INT64_C(7200000000000));
+    }
+    assert_true(text_parse_duration("0.5 days", &ns, NULL));
+    assert_int_equal(ns, INT64_C(43200000000000));
+}
+
+TEST(shares_are_read_as_people_type_them)
+{
+    const char *spellings[] = {"5%", "5 %", "5\u202f%", "0.05 "};
+    double share;
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        assert_true(text_parse_share(spellings[i], &share, NULL));
+        assert_true(share == 0.05);
+    }
+    const char *bad[] = {"5", "%", "-5%", "5%%", "0,05", "nan", ""};
+    for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
+        assert_false(text_parse_share(bad[i], &share, NULL));
+}
+
+TEST(sizes_are_read_as_people_type_them)
+{
+    const char *spellings[] = {"10G", "10gb", "10 GB", "10GiB", "10gib ", "10240m", "10737418240B"};
+    int64_t bytes;
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        assert_true(text_parse_size(spellings[i], &bytes, NULL));
+        assert_int_equal(bytes, INT64_C(10) << 30);
+    }
+    const char *bad[] = {"G", "-1G", "1Q", "1iB", "1,5G", "100Mb", "100Mbit", "inf", ""};
+    for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
+        assert_false(text_parse_size(bad[i], &bytes, NULL));
 }
 
 int main(void)
@@ -35,6 +74,9 @@ int main(void)
         cmocka_unit_test(terminal_controls_are_escaped_and_letters_kept),
         cmocka_unit_test(numbers_in_names_sort_by_value),
         cmocka_unit_test(durations_need_a_unit),
+        cmocka_unit_test(durations_are_read_as_people_type_them),
+        cmocka_unit_test(shares_are_read_as_people_type_them),
+        cmocka_unit_test(sizes_are_read_as_people_type_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

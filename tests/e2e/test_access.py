@@ -48,6 +48,16 @@ def test_keys_are_private_and_never_replaced(tmp_path):
     assert "exists" in podprof.run("keys", tmp_path / "keys", code=1).stderr
 
 
+@pytest.mark.parametrize("start, line_end", [("", " \t\n"), ("\ufeff", " \r\n")])
+def test_keys_work_as_editors_save_them(tmp_path, start, line_end):
+    with Pod(tmp_path, keys=True) as pod:
+        for key in pod.keys.iterdir():
+            key.write_bytes((start + key.read_text().replace("\n", line_end)).encode())
+        pod.start_collector()
+        pod.start_hosts(1)
+        assert statuses(pod.capture("--hosts", f"node0{line_end}")) == {"node0": "stored"}
+
+
 def test_each_key_does_its_own_part_only(tmp_path):
     with Pod(tmp_path, keys=True) as pod:
         pod.start_collector()

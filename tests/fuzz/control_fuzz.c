@@ -4,7 +4,7 @@
 #include "common/host_list.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/sim.h"
-#include "worker/worker.h"
+#include "worker/core/worker.h"
 
 #define CAPTURE_TIME (3 * SECOND)
 

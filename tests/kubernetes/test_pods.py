@@ -23,7 +23,7 @@ class RunningPod:
         self.volumes = {volume["name"]: lab.volume() for volume in self.spec["volumes"]}
         mounts = [f"--volume={volume}:/mnt/{name}" for name, volume in self.volumes.items()]
         self.sandbox = lab.run(
-            *lab.on_network(host),
+            *lab.on_network(node if self.spec.get("hostNetwork") else host),
             *[f"--network-alias={alias}", "--user=0", "--entrypoint=sleep", *mounts],
             *[product_image(), "infinity"],
         )
@@ -101,6 +101,15 @@ def test_sidecars_give_their_nodes_and_the_pod_that_never_came(lab, plane):
     ]
     verdict = collector.json(f"cat {receipt['directory']}/podprof/verdict.json")
     assert verdict["findings"][0]["traces"] == ["train-2"]
+
+
+def test_pods_that_have_their_nodes_host_name_keep_names_of_their_own(lab, plane):
+    collector = start_collector(lab, plane)
+    for pod in plane.pods("train-", 4):
+        pod["spec"]["hostNetwork"] = True
+        RunningPod(lab, plane, pod, "machine-a")
+    receipt = collector.json("podprof capture --job train --expect 4 --duration 1s --json")
+    assert statuses(receipt) == {f"train-{i}": "stored" for i in range(4)}
 
 
 def test_a_sidecar_finishes_its_upload_before_it_exits(lab, plane):

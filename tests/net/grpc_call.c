@@ -28,14 +28,15 @@ int main(int argc, char **argv)
                                                  ? &xprof__terminate_request__descriptor
                                                  : &xprof__profile_request__descriptor;
     GrpcStatus status = GRPC_UNKNOWN;
-    const GrpcCallSpec spec = {argv[1],
+    g_autoptr(Loop) loop = loop_new();
+    const GrpcCallSpec spec = {resolver_new(loop, argv[1]),
                                arena_printf(arena, PROFILER_SERVICE "%s", argv[2]),
                                message_unpack(arena, type, request, size),
                                .response = on_piece,
                                .done = on_done,
                                .context = &status};
-    g_autoptr(Loop) loop = loop_new();
     grpc_call_start(loop, &spec);
     event_base_dispatch(loop);
+    resolver_free(spec.server);
     return status;
 }

@@ -44,12 +44,24 @@ static void log_event(const Replay *replay, const char *event)
     fflush(log);
 }
 
+/* A tracer that does not start fails the session only if the request asks for that. */
+static bool refuses_an_option(const Xprof__ProfileOptions *options)
+{
+    for (size_t i = 0; i < options->n_advanced_configuration; i++) {
+        if (!g_str_has_prefix(options->advanced_configuration[i]->key, "gpu_"))
+            return options->raise_error_on_start_failure;
+    }
+    return false;
+}
+
 static void on_start(const Xprof__ProfileRequest *request, void *self)
 {
     Replay *replay = self;
     replay->request = request;
     if (in_mode(replay, "busy"))
         profiler_server_fail(replay->server, GRPC_INTERNAL, PROFILER_BUSY_TEXT);
+    else if (in_mode(replay, "gpu") && refuses_an_option(request->opts))
+        profiler_server_fail(replay->server, GRPC_INTERNAL, "the GPU tracer did not start");
     else
         log_event(replay, "start");
 }

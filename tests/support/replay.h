@@ -7,7 +7,8 @@ typedef struct {
     GBytes *trace; /* borrowed */
     /* "inline" (the default) answers as JAX does and "file" as TensorFlow does. The faults are
      * "idle", "busy", "unwritable", "elsewhere" (claims to have written a file), "hang" (answers
-     * only probes), and "die" and "freeze", which kill or stop the process as the window ends. */
+     * only probes), and "die" and "freeze", which kill or stop the process as the window ends.
+     * "gpu" is "inline" with a tracer that takes only the advanced options named gpu_*. */
     const char *mode;
     int64_t export_delay_ms;
     int64_t clock_offset_ns; /* its clock minus the true one */

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "collector/core/collector.h"
-#include "worker/worker.h"
+#include "worker/core/worker.h"
 
 enum { SIM_MAX_HOSTS = 4, SIM_MAX_TARGETS = 2, SIM_MAX_OPERATORS = 3 };
 

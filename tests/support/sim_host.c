@@ -122,10 +122,13 @@ static bool io_save(void *io, const SpoolEntry *entry, GError **error)
     SimHost *host = io;
     if (host->node.disk_full)
         return fail(error, "the disk is full");
+    /* Only a restart reads the entries, so this stands for a save that the crash overtook. */
+    g_autofree char *key = key_of(host, entry->report->id);
+    if (g_hash_table_contains(host->entries, key) && sim_chance(host->node.sim, 0.2))
+        return true;
     g_autoptr(Arena) arena = arena_new();
     ProtobufCBinaryData packed = message_pack(arena, entry);
-    g_hash_table_insert(host->entries, key_of(host, entry->report->id),
-                        g_bytes_new(packed.data, packed.len));
+    g_hash_table_insert(host->entries, g_steal_pointer(&key), g_bytes_new(packed.data, packed.len));
     trace_of(host, entry->report->id)->spooled = true;
     return true;
 }

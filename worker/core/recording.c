@@ -64,7 +64,7 @@ static void close_capture(Worker *worker)
 {
     Capture *capture = &worker->capture;
     bool measured = worker->measurement.answers > 0 && worker->clock.known;
-    /* A capture that is ended early can be over before its start has come. */
+    /* A capture that was stopped early may have been measured before its planned start. */
     ClockRange after = clock_range_at(worker->clock, MAX(worker->clock.at, capture->starts));
     EACH_ITEM(item, worker) {
         if (item->clock_pending && measured)

@@ -44,7 +44,7 @@ typedef struct {
      * loop, and is left to the caller. TensorFlow writes the file itself, in a temporary directory
      * beside this path, which it must be able to see. */
     const char *path;
-    /* How long the target may stay silent after the window before it counts as hung. 0 gives two
-     * minutes. A target that also ignores probes for 10 s, if that is sooner, is hung too. */
+    /* The whole trace must have come this long after the window, however slowly it arrives. 0 gives
+     * two minutes. A target that sends nothing and ignores probes for 10 s is hung sooner. */
     int64_t export_timeout_ms;
 } TargetRequest;

@@ -37,6 +37,7 @@ typedef struct {
     void (*end_recordings)(void *io, bool discard);
     void (*summarize)(void *io, const TraceId *id); /* worker_summarized() */
 
+    /* A crash may undo the latest calls of these two, except for the first save of a trace. */
     bool (*save)(void *io, const SpoolEntry *entry, GError **error);
     void (*remove)(void *io, const TraceId *id);
     bool (*read)(void *io, const Podprof__Pull *pull, void *buffer, GError **error);

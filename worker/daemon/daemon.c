@@ -189,7 +189,7 @@ WorkerDaemon *worker_daemon_new(Loop *loop, const WorkerOptions *options, GError
     daemon->link = link_open(loop, options->collector, options->keys, MAX_MESSAGE_BYTES,
                              &link_events, daemon, error);
     if (daemon->link)
-        daemon->spool = spool_open(options->spool, config->job, config->name, error);
+        daemon->spool = spool_open(loop, options->spool, config, error);
     if (!daemon->spool)
         return NULL;
     config->spool_id = daemon->spool->id;

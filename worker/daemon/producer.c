@@ -20,6 +20,7 @@ typedef struct {
     TargetCall *call;
     Child *child;
     int64_t origin_ns;
+    HostSampler *sampler;
     Podprof__HostLoad load;
     FileFacts facts;
     GError *error;
@@ -38,9 +39,10 @@ struct Producer {
     const WorkerConfig *config;
     const Spool *spool;
     int64_t child_memory_bytes;
-    Background *background;
+    Background *syncing;
+    Background *sampling; /* one thread, so its steps keep their order */
     Targets *targets;
-    HostSampler *sampler;
+    HostSampler *sampler; /* NULL before the window; used on the sampling thread only */
     Probe probes[MAX_TARGETS];
     GPtrArray *jobs;
 };
@@ -89,9 +91,9 @@ static void deliver(void *data)
     event_active(producer->wake, EV_TIMEOUT, 0);
 }
 
-static void finish(Job *job)
+static void finish(void *job)
 {
-    background_run(job->producer->background, sync_file, deliver, job);
+    background_run(((Job *)job)->producer->syncing, sync_file, deliver, job);
 }
 
 static void on_probed(const TargetResult *result, void *context)
@@ -110,12 +112,40 @@ void producer_probe(Producer *producer, size_t target)
     probe->call = target_probe(producer->targets, target, PROBE_TIMEOUT_MS, on_probed, probe);
 }
 
+static void start_sampler(void *sampler)
+{
+    host_sampler_start(sampler);
+}
+
+static void stop_sampler(void *sampler)
+{
+    host_sampler_stop(sampler);
+}
+
+static void free_sampler(void *sampler)
+{
+    host_sampler_free(sampler);
+}
+
+static void with_sampler(Producer *producer, BackgroundStep *step)
+{
+    if (producer->sampler)
+        background_run(producer->sampling, step, NULL, producer->sampler);
+}
+
 void producer_prepare(Producer *producer)
 {
     evtimer_del(producer->window_opens);
     evtimer_del(producer->window_closes);
-    g_clear_pointer(&producer->sampler, host_sampler_free);
+    with_sampler(producer, free_sampler);
+    producer->sampler = NULL;
     targets_prepare(producer->targets);
+}
+
+static void make_sampler(Producer *producer)
+{
+    if (producer->sampler)
+        return;
     pid_t pids[MAX_TARGETS];
     for (size_t i = 0; i < producer->config->target_count; i++)
         pids[i] = target_process_id(producer->targets, i);
@@ -124,12 +154,20 @@ void producer_prepare(Producer *producer)
 
 static void on_window_opens(EVENT_ARGUMENTS, void *producer)
 {
-    host_sampler_start(((Producer *)producer)->sampler);
+    make_sampler(producer);
+    with_sampler(producer, start_sampler);
 }
 
 static void on_window_closes(EVENT_ARGUMENTS, void *producer)
 {
-    host_sampler_stop(((Producer *)producer)->sampler);
+    with_sampler(producer, stop_sampler);
+}
+
+static void take_load(void *data)
+{
+    Job *job = data;
+    host_sampler_stop(job->sampler);
+    host_sampler_load(job->sampler, job->target, &job->load);
 }
 
 static void on_profiled(const TargetResult *result, void *context)
@@ -138,13 +176,14 @@ static void on_profiled(const TargetResult *result, void *context)
     job->call = NULL;
     job->origin_ns = result->origin_ns;
     if (result->outcome == TARGET_OK) {
-        host_sampler_stop(job->producer->sampler);
-        host_sampler_load(job->producer->sampler, job->target, &job->load);
+        make_sampler(job->producer);
+        job->sampler = job->producer->sampler;
+        background_run(job->producer->sampling, take_load, finish, job);
     } else {
         fail(&job->error, "%s", result->message);
         job->target_condition = target_outcome_condition(result->outcome);
+        finish(job);
     }
-    finish(job);
 }
 
 void producer_record(Producer *producer, size_t target, const TraceId *id,
@@ -215,7 +254,8 @@ Producer *producer_new(Loop *loop, Worker *worker, LoopEvent *wake, const Worker
         .config = config,
         .spool = spool,
         .child_memory_bytes = child_memory_bytes,
-        .background = background_new(loop, SYNC_THREADS),
+        .syncing = background_new(loop, SYNC_THREADS),
+        .sampling = background_new(loop, 1),
         .targets = targets,
         .jobs = g_ptr_array_new_with_free_func(job_free),
     };
@@ -226,7 +266,8 @@ void producer_free(Producer *producer)
 {
     if (!producer)
         return;
-    background_free(producer->background);
+    background_free(producer->sampling);
+    background_free(producer->syncing);
     g_ptr_array_unref(producer->jobs);
     for (size_t i = 0; i < producer->config->target_count; i++)
         target_cancel(producer->probes[i].call);

@@ -1,8 +1,8 @@
 #include "worker/host/process.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
+#include "net/endpoint.h"
 #include "net/tcp.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
@@ -17,21 +17,17 @@ char *proc_read(const char *path_format, ...)
     return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
 }
 
-/* The address's port if the address is this host's, else 0. Only a local address can be bound. */
-static unsigned local_port(const char *address)
+/* The port of the first address that is this host's, else 0. */
+static unsigned local_port(const char *addresses)
 {
-    g_autoptr(TcpAddresses) found = tcp_resolve(address, NULL);
-    for (const TcpAddresses *each = found; each; each = each->ai_next) {
-        struct sockaddr_in *ip = (struct sockaddr_in *)each->ai_addr; /* IPv6 has the same start */
-        unsigned port = ntohs(ip->sin_port);
-        ip->sin_port = 0;
-        int fd = socket(each->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-        if (fd < 0)
-            continue;
-        bool local = bind(fd, each->ai_addr, each->ai_addrlen) == 0;
-        close(fd);
-        if (local)
-            return port;
+    g_auto(GStrv) list = g_strsplit(addresses, " ", 0);
+    for (char **address = list; *address; address++) {
+        g_autoptr(TcpAddresses) found = tcp_resolve(*address, NULL);
+        for (const TcpAddresses *each = found; each; each = each->ai_next) {
+            /* IPv6 keeps its port in the same place. */
+            if (endpoint_is_own(each))
+                return ntohs(((struct sockaddr_in *)each->ai_addr)->sin_port);
+        }
     }
     return 0;
 }

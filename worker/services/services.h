@@ -37,7 +37,7 @@ WORKER_SERVICES(DECLARE_WORKER_SERVICE)
 
 typedef struct Services Services;
 
-/* Each does the same as its namesake above, for every service. */
+/* Each calls the ServiceEntry function of the same name, for every service. */
 Services *services_open(const ServiceHost *host, GError **error);
 void services_close(Services *services); /* accepts NULL */
 const char *services_needed_by_job(const Services *services);

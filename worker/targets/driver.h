@@ -7,7 +7,7 @@
 
 /* One instance, `self`, serves all of a worker's targets of its kind, so that they can share a
  * socket or a search. `target` is a position in the addresses that it was opened with. From `probe`
- * on, each function does what targets.h says of its namesake. */
+ * on, targets.h describes each function under the same name. */
 typedef struct {
     const char *prefix; /* of its addresses */
     /* Calls target_list_add() for each target that the word stands for. Fails with ERROR_USAGE. */

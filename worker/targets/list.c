@@ -41,7 +41,7 @@ bool target_list_parse(Arena *arena, const char *const *arguments, WorkerConfig 
 {
     TargetList list = {arena, arena_array(arena, TargetSpec, MAX_TARGETS)};
     for (; arguments && *arguments; arguments++) {
-        g_auto(GStrv) words = g_strsplit_set(*arguments, ", \t\n", -1);
+        g_auto(GStrv) words = g_strsplit_set(*arguments, ", \t\r\n", -1);
         for (char **word = words; *word; word++) {
             if (**word && !add_word(&list, *word, error))
                 return false;

@@ -19,14 +19,15 @@ Targets *targets_open(Loop *loop, const TargetSpec *specs, size_t count, GError 
 /* Cancel all calls first. Accepts NULL. */
 void targets_close(Targets *targets);
 
-/* Asks whether a profiler answers, without disturbing it. Cannot tell that it is busy or idle. */
+/* Asks whether a profiler answers, without disturbing it. Cannot tell that it is busy or idle.
+ * A target has one probe at a time. */
 TargetCall *target_probe(Targets *targets, size_t target, int64_t timeout_ms, TargetDone *done,
                          void *context);
 
-/* Says that a capture is likely to follow. */
+/* Says that a capture is likely to follow. Never blocks. */
 void targets_prepare(Targets *targets);
 
-/* The target's process as of targets_prepare(), or 0 if that is not known. Never blocks. */
+/* The target's process as last found, or 0 if that is not known. Never blocks. */
 pid_t target_process_id(const Targets *targets, size_t target);
 
 /* Captures one window. The request is copied. */

@@ -48,7 +48,7 @@ spec:
         - collector
         - --logdir=/data
         - --listen=*:7420
-        - --http-listen=0.0.0.0:7421
+        - --http-listen=*:7421
         - --child-memory=7G
         env:
         # A directory, so that `kubectl exec ... podprof capture` finds the operator's key too.

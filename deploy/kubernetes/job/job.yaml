@@ -19,6 +19,8 @@ spec:
   template:
     spec:
       subdomain: train
+      # So that the name `podprof` also resolves if you set hostNetwork.
+      dnsPolicy: ClusterFirstWithHostNet
       restartPolicy: Never
       # The training process's own time to stop, plus the worker's --drain-timeout.
       terminationGracePeriodSeconds: 150
@@ -41,7 +43,12 @@ spec:
         - {name: PODPROF_TARGET, value: "127.0.0.1:9012"}
         - name: PODPROF_JOB
           valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/job-name']"}}
-        # The roster: an indexed Job's pods have the host names JOB-INDEX. Keep it to `completions`.
+        - name: POD_INDEX
+          valueFrom:
+            fieldRef: {fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']"}
+        # Not left to the host name, which under hostNetwork is the node's for every pod on it.
+        - {name: PODPROF_NAME, value: "$(PODPROF_JOB)-$(POD_INDEX)"}
+        # The roster of those names. Keep it to `completions`.
         - {name: PODPROF_HOSTS, value: "$(PODPROF_JOB)-[0-3]"}
         - name: PODPROF_NODE
           valueFrom: {fieldRef: {fieldPath: spec.nodeName}}

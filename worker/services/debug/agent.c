@@ -53,7 +53,7 @@ static void send_report(DebugAgent *agent, int64_t now)
 static int64_t advance(void *state, int64_t now)
 {
     DebugAgent *agent = state;
-    /* A listener reports even with nothing to say, so that it can be named if it goes missing. */
+    /* Report once even without records, so that the collector knows to expect this listener. */
     bool must_greet = agent->listening && !agent->has_started;
     agent->has_started = true;
     if (agent->next_report == NEVER && (must_greet || backlog_length(agent->backlog)))

@@ -11,7 +11,7 @@ typedef struct DebugAgent DebugAgent;
 /* Adds itself to the worker's services. `session` must differ from that of every earlier process.
  * Unless `listening`, it only tells those who ask that it is off. */
 DebugAgent *debug_agent_new(Worker *worker, int64_t session, bool listening);
-/* Before the worker, and after the listener's streams. */
+/* Call it after closing the listener's streams, and before freeing the worker. */
 void debug_agent_free(DebugAgent *agent);
 
 /* Advance the worker after using either of these. */

@@ -12,7 +12,7 @@ enum { LISTENER_MAX_UNFINISHED = 1024 };
 typedef struct Listener Listener;
 typedef struct ListenerStream ListenerStream;
 
-/* `backlog` must outlive it, and it its streams. */
+/* `backlog` must outlive the listener, and the listener must outlive its streams. */
 Listener *listener_new(Backlog *backlog);
 void listener_free(Listener *listener);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Listener, listener_free)

@@ -1,5 +1,6 @@
 #include "worker/targets/grpc/call.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,7 +23,7 @@ enum {
 typedef struct {
     TargetCall base;
     Loop *loop;
-    char *address;
+    Resolver *server;
     TargetDone *done;
     void *context;
     GrpcCall *rpc;
@@ -39,6 +40,7 @@ typedef struct {
     int write_error;
     bool terminated;
     int64_t origin_ns, export_timeout_ms;
+    int64_t window_end_us;  /* monotonic */
     int64_t quiet_since_us; /* monotonic: the end of the window, or the last data */
 } ProfilerCall;
 
@@ -63,7 +65,7 @@ static void finish(ProfilerCall *call, TargetOutcome outcome, const char *format
     if (outcome != TARGET_OK) {
         va_list arguments;
         va_start(arguments, format);
-        g_string_printf(message, "target %s ", call->address);
+        g_string_printf(message, "target %s ", resolver_address(call->server));
         g_string_append_vprintf(message, format, arguments);
         va_end(arguments);
     }
@@ -111,7 +113,7 @@ static void finish_failed(ProfilerCall *call, const GrpcResult *result)
                result->status, result->message);
 }
 
-static ProfilerCall *new_call(Loop *loop, const char *address, TargetDone *done, void *context)
+static ProfilerCall *new_call(Loop *loop, Resolver *server, TargetDone *done, void *context)
 {
     ProfilerCall *call = g_new(ProfilerCall, 1);
     *call = (ProfilerCall){{&grpc_target_driver},
@@ -119,7 +121,7 @@ static ProfilerCall *new_call(Loop *loop, const char *address, TargetDone *done,
                            .done = done,
                            .context = context,
                            .arena = arena_new()};
-    call->address = arena_strdup(call->arena, address);
+    call->server = server;
     return call;
 }
 
@@ -127,8 +129,12 @@ static ProfilerCall *new_call(Loop *loop, const char *address, TargetDone *done,
 static GrpcCall *send_probe(ProfilerCall *call, int64_t timeout_ms,
                             void (*done)(const GrpcResult *, void *))
 {
-    const GrpcCallSpec spec = {call->address, PROFILER_SERVICE "Monitor", .timeout_ms = timeout_ms,
-                               .done = done, .context = call};
+    const GrpcCallSpec spec = {call->server,
+                               PROFILER_SERVICE "Monitor",
+                               .timeout_ms = timeout_ms,
+                               .refresh_name = !call->options,
+                               .done = done,
+                               .context = call};
     return grpc_call_start(call->loop, &spec);
 }
 
@@ -145,10 +151,10 @@ static void on_probed(const GrpcResult *result, void *self)
         finish_failed(call, result);
 }
 
-TargetCall *profiler_call_probe(Loop *loop, const char *address, int64_t timeout_ms,
-                                TargetDone *done, void *context)
+TargetCall *profiler_call_probe(Loop *loop, Resolver *server, int64_t timeout_ms, TargetDone *done,
+                                void *context)
 {
-    ProfilerCall *call = new_call(loop, address, done, context);
+    ProfilerCall *call = new_call(loop, server, done, context);
     call->rpc = send_probe(call, timeout_ms, on_probed);
     return &call->base;
 }
@@ -192,10 +198,22 @@ static void on_profiled(const GrpcResult *result, void *self)
                "it has ended");
     else if (answered && strstr(result->message, call->handover.root))
         finish_unwritten(call, result->message);
+    else if (answered && result->status != GRPC_OK && result->status != GRPC_UNIMPLEMENTED &&
+             call->options->raise_error_on_start_failure)
+        finish(call, TARGET_FAILED,
+               "failed with gRPC status %d (%s); check that its tracers know each --option, and "
+               "see the job's log",
+               result->status, result->message);
     else if (result->end == GRPC_CALL_ABORTED)
         finish(call, TARGET_FAILED, "sent a malformed answer; see the job's log");
     else if (!answered || result->status != GRPC_OK)
         finish_failed(call, result);
+    else if (call->response.empty_trace && !call->options->host_tracer_level)
+        finish(call, TARGET_FAILED,
+               "recorded nothing: host_tracer_level=0 turns the host's tracer off, and %s; "
+               "leave that option out",
+               call->options->device_tracer_level ? "no device gave events"
+                                                  : "device_tracer_level=0 the devices'");
     else if (call->response.empty_trace)
         finish(call, TARGET_IDLE,
                "is idle: nothing began and ended within the window; the job may be waiting or "
@@ -213,17 +231,29 @@ static void on_watched(const GrpcResult *result, void *self)
         finish_hung(call);
 }
 
+static void finish_overdue(ProfilerCall *call, int64_t quiet_ms)
+{
+    if (call->response.trace_size && quiet_ms < WATCH_TIMEOUT_MS)
+        finish(call, TARGET_HUNG,
+               "is too slow: it had sent %" PRIu64 " bytes of its trace when the time was up; see "
+               "whether its host is swapping, or raise --export-timeout",
+               call->response.trace_size);
+    else
+        finish_hung(call);
+}
+
 static void watch(ProfilerCall *call)
 {
     int64_t quiet_ms = (g_get_monotonic_time() - call->quiet_since_us) / G_TIME_SPAN_MILLISECOND;
-    if (quiet_ms >= call->export_timeout_ms) {
-        finish_hung(call);
+    int64_t left_ms = call->export_timeout_ms -
+                      (g_get_monotonic_time() - call->window_end_us) / G_TIME_SPAN_MILLISECOND;
+    if (left_ms <= 0) {
+        finish_overdue(call, quiet_ms);
         return;
     }
     if (quiet_ms > 0 && !call->watching)
         call->watching = send_probe(call, WATCH_TIMEOUT_MS, on_watched);
-    loop_set_timer(call->timer,
-                   MIN(WATCH_INTERVAL_MS, call->export_timeout_ms - quiet_ms) * MILLISECOND);
+    loop_set_timer(call->timer, MIN(WATCH_INTERVAL_MS, left_ms) * MILLISECOND);
 }
 
 static bool open_files(ProfilerCall *call, GError **error)
@@ -249,15 +279,19 @@ static void send_profile(ProfilerCall *call)
     request.repository_root = call->handover.root;
     request.session_id = call->handover.session;
     request.host_name = HANDOVER_HOST_NAME;
-    const GrpcCallSpec spec = {
-        call->address,           PROFILER_SERVICE "Profile", &request,
-        .response = on_response, .done = on_profiled,        .context = call};
+    const GrpcCallSpec spec = {call->server,
+                               PROFILER_SERVICE "Profile",
+                               &request,
+                               .response = on_response,
+                               .done = on_profiled,
+                               .context = call};
     call->rpc = grpc_call_start(call->loop, &spec);
 
     int64_t now_ns = clock_now().wall;
     call->origin_ns = MAX(now_ns, (int64_t)call->options->start_timestamp_ns);
     int64_t until_end_ns = call->origin_ns - now_ns + request.duration_ms * MILLISECOND;
-    call->quiet_since_us = g_get_monotonic_time() + until_end_ns / MICROSECOND;
+    call->window_end_us = g_get_monotonic_time() + until_end_ns / MICROSECOND;
+    call->quiet_since_us = call->window_end_us;
     watch(call);
 }
 
@@ -274,10 +308,10 @@ static void on_timer(EVENT_ARGUMENTS, void *self)
         send_profile(call);
 }
 
-TargetCall *profiler_call_start(Loop *loop, const char *address, const TargetRequest *request,
+TargetCall *profiler_call_start(Loop *loop, Resolver *server, const TargetRequest *request,
                                 TargetDone *done, void *context)
 {
-    ProfilerCall *call = new_call(loop, address, done, context);
+    ProfilerCall *call = new_call(loop, server, done, context);
     call->path = arena_strdup(call->arena, request->path);
     call->export_timeout_ms =
         request->export_timeout_ms ? request->export_timeout_ms : DEFAULT_EXPORT_TIMEOUT_MS;
@@ -309,8 +343,9 @@ void profiler_call_stop(TargetCall *self)
     }
     Xprof__TerminateRequest request = XPROF__TERMINATE_REQUEST__INIT;
     request.session_id = call->handover.session;
-    const GrpcCallSpec spec = {call->address, PROFILER_SERVICE "Terminate", &request,
+    const GrpcCallSpec spec = {call->server, PROFILER_SERVICE "Terminate", &request,
                                .done = on_terminated, .context = call};
     call->terminating = grpc_call_start(call->loop, &spec);
+    call->window_end_us = MIN(call->window_end_us, g_get_monotonic_time());
     call->quiet_since_us = MIN(call->quiet_since_us, g_get_monotonic_time());
 }
