@@ -1,9 +1,12 @@
 #include "common/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <unistd.h>
 #include <xxhash.h>
+
+#include "common/text.h"
 
 static bool sync_path(const char *path, GError **error)
 {
@@ -77,6 +80,38 @@ void file_remove_tree(const char *path)
 {
     enum { OPEN_DIRECTORIES = 16 };
     nftw(path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
+}
+
+static bool is_directory(DIR *listing, const struct dirent *entry)
+{
+    struct stat status;
+    return entry->d_type != DT_REG && fstatat(dirfd(listing), entry->d_name, &status, 0) == 0 &&
+           S_ISDIR(status.st_mode);
+}
+
+GPtrArray *file_list(const char *directory, ListFilter filter)
+{
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    DIR *listing = opendir(directory);
+    if (!listing)
+        return names;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, "..") &&
+            (filter == LIST_ALL || is_directory(listing, entry)))
+            g_ptr_array_add(names, g_strdup(entry->d_name));
+    }
+    closedir(listing);
+    g_ptr_array_sort(names, text_compare_pointed);
+    return names;
+}
+
+bool file_check_apart(const char *input, const char *output, GError **error)
+{
+    struct stat in, out;
+    return stat(input, &in) != 0 || stat(output, &out) != 0 || in.st_dev != out.st_dev ||
+           in.st_ino != out.st_ino ||
+           fail_usage(error, "writing %s would replace the input %s; give another --out", output,
+                      input);
 }
 
 GBytes *file_map(const char *path, GError **error)

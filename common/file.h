@@ -22,6 +22,14 @@ bool file_make_directory(const char *path, GError **error);
 /* Removes what it can of a directory and all below it, following no links. */
 void file_remove_tree(const char *path);
 
+typedef enum { LIST_ALL, LIST_DIRECTORIES } ListFilter;
+
+/* The names in a directory, numbers by value; none if it cannot be read. The caller owns them. */
+GPtrArray *file_list(const char *directory, ListFilter filter);
+
+/* Fails with ERROR_USAGE if the two paths, with links followed, lead to one file. */
+bool file_check_apart(const char *input, const char *output, GError **error);
+
 /* Maps a regular file read-only. The caller owns the result. */
 GBytes *file_map(const char *path, GError **error);
 

@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 
 /* Before 2.80, g_get_num_processors() counts all of the machine's. */
 unsigned parallel_cores(void)
@@ -42,4 +43,47 @@ void parallel_for(size_t count, unsigned threads, ParallelJob *job, void *contex
     take_jobs(&loop);
     for (size_t i = 0; i < running; i++)
         g_thread_join(started[i]);
+}
+
+typedef struct {
+    ParallelJob *job, *finish;
+    void *context;
+    size_t count, ahead;
+    bool *done;
+    GMutex lock;
+    GCond advanced;
+    size_t finished;
+} OrderedLoop;
+
+static void run_ordered_job(void *data, size_t index)
+{
+    OrderedLoop *loop = data;
+    g_mutex_lock(&loop->lock);
+    while (index >= loop->finished + loop->ahead)
+        g_cond_wait(&loop->advanced, &loop->lock);
+    g_mutex_unlock(&loop->lock);
+    loop->job(loop->context, index);
+    g_mutex_lock(&loop->lock);
+    loop->done[index] = true;
+    /* The thread of the oldest job finishes it, and all that are done behind it. */
+    for (; index == loop->finished && index < loop->count && loop->done[index]; index++) {
+        g_mutex_unlock(&loop->lock);
+        loop->finish(loop->context, index);
+        g_mutex_lock(&loop->lock);
+        loop->finished++;
+        g_cond_broadcast(&loop->advanced);
+    }
+    g_mutex_unlock(&loop->lock);
+}
+
+void parallel_for_ordered(size_t count, unsigned threads, size_t ahead, ParallelJob *job,
+                          ParallelJob *finish, void *context)
+{
+    g_autofree bool *done = g_new0(bool, count);
+    OrderedLoop loop = {job, finish, context, count, MAX(ahead, 1), done};
+    g_mutex_init(&loop.lock);
+    g_cond_init(&loop.advanced);
+    parallel_for(count, threads, run_ordered_job, &loop);
+    g_cond_clear(&loop.advanced);
+    g_mutex_clear(&loop.lock);
 }

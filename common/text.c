@@ -4,12 +4,12 @@
 
 #define DIGITS "0123456789"
 
-char *text_printable(const char *text)
+static char *escape(const char *text, const char *kept)
 {
     GString *out = g_string_new(NULL);
     while (*text) {
         gunichar c = g_utf8_get_char_validated(text, -1);
-        if (g_unichar_validate(c) && g_unichar_isprint(c)) {
+        if (g_unichar_validate(c) && (g_unichar_isprint(c) || strchr(kept, *text))) {
             g_string_append_unichar(out, c);
             text = g_utf8_next_char(text);
         } else {
@@ -17,6 +17,16 @@ char *text_printable(const char *text)
         }
     }
     return g_string_free(out, FALSE);
+}
+
+char *text_printable(const char *text)
+{
+    return escape(text, "");
+}
+
+char *text_printable_lines(const char *text)
+{
+    return escape(text, "\t\r\n");
 }
 
 int text_compare_natural(const char *a, const char *b)

@@ -7,6 +7,8 @@
 
 /* One line that is safe on a terminal: control characters and bad UTF-8 become \xNN. */
 char *text_printable(const char *text);
+/* The same, but tabs and line ends stay. */
+char *text_printable_lines(const char *text);
 
 /* A total order in which runs of digits compare by value: node2 comes before node10. */
 int text_compare_natural(const char *a, const char *b);

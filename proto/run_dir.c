@@ -4,7 +4,7 @@
 
 char *run_dir_parent(const char *logdir)
 {
-    return g_build_filename(logdir, "plugins", "profile", NULL);
+    return g_build_filename(logdir, RUN_PARENT_SUFFIX, NULL);
 }
 
 char *run_dir_results(const char *run_dir)
@@ -24,7 +24,7 @@ char *run_dir_trace(const char *run_dir, const char *trace_name)
 
 char *run_dir_summary(const char *run_dir, const char *trace_name)
 {
-    return g_strconcat(run_dir, "/podprof/summaries/", trace_name, SUMMARY_SUFFIX, NULL);
+    return g_strconcat(run_dir, RUN_SUMMARIES_SUFFIX "/", trace_name, SUMMARY_SUFFIX, NULL);
 }
 
 Podprof__Manifest *manifest_load(Arena *arena, const char *run_dir, GError **error)

@@ -8,6 +8,9 @@ enum { MANIFEST_FORMAT = 1 };
 
 #define TRACE_SUFFIX ".xplane.pb"
 #define SUMMARY_SUFFIX ".summary"
+/* How the paths of the directory of runs, and of a run's summaries, end. */
+#define RUN_PARENT_SUFFIX "/plugins/profile"
+#define RUN_SUMMARIES_SUFFIX "/podprof/summaries"
 
 /* LOGDIR/plugins/profile, which holds one directory per run. */
 char *run_dir_parent(const char *logdir);

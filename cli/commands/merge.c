@@ -34,6 +34,9 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     g_autoptr(Inputs) inputs = inputs_find(argv + 1, argc - 1, error);
     if (!inputs)
         return EXIT_FAILED;
+    if (!results_check_apart(inputs, out, error) ||
+        (verdict_path && !inputs_check_output(inputs, verdict_path, error)))
+        return EXIT_USAGE;
     if (!min_effect_text && inputs->manifest && inputs->manifest->min_effect > 0)
         min_effect = inputs->manifest->min_effect;
     g_autoptr(Pod) pod = pod_build_for_verdict(inputs, threads, error);

@@ -41,7 +41,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     g_auto(GStrv) pairs = NULL;
     const GOptionEntry entries[] = {
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format,
-         "json (the default), pb, or csv for the op and kernel tables", "FORMAT"},
+         "json (the default), pb, or csv for tables of ops, kernels and collectives", "FORMAT"},
         {"option", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &pairs, "An option of the tool; may repeat",
          "KEY=VALUE"},
         {"out", 0, 0, G_OPTION_ARG_FILENAME, &out_dir, "Where hlo_proto saves the modules", "DIR"},
@@ -70,6 +70,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     call.inputs = inputs;
     call.pod = pod;
     bool answered = (pod || !tool->needs_pod) && tool->run(&call, error);
+    inputs_mark_truncated(inputs);
     bool partial = inputs_report_absent(inputs);
     return !answered ? EXIT_FAILED : partial ? EXIT_PARTIAL : EXIT_COMPLETE;
 }

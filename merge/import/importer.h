@@ -6,7 +6,7 @@
 #include "common/error.h"
 
 typedef struct {
-    /* How the names of its files end. Ends with NULL. */
+    /* How the names of its files end, in lower case. Ends with NULL. */
     const char *const *suffixes;
     /* Judges by the first bytes. The last importer is not asked. */
     bool (*recognizes)(GBytes *file);
@@ -26,7 +26,7 @@ typedef struct {
 #define DECLARE_IMPORTER(name) extern const Importer name##_importer;
 IMPORTERS(DECLARE_IMPORTER)
 
-/* The length of the suffix that makes this the name of a trace, or 0. */
+/* The length of the suffix that makes this the lower-case name of a trace, or 0. */
 size_t importers_suffix_length(const char *file_name);
 /* Calls read_xspace() of the first importer that recognizes the file. */
 GBytes *importers_read_xspace(GBytes *file, GError **error);

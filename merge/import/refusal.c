@@ -16,8 +16,8 @@ static const struct {
 } signatures[] = {
     SIGNATURE(0, "version https://git-lfs",
               "it is a Git LFS pointer, not the trace; run `git lfs pull`"),
-    SIGNATURE(0, "\x1f\x8b", "it is a gzip archive" UNPACK),
-    SIGNATURE(0, "\x28\xb5\x2f\xfd", "it is a zstd archive" UNPACK),
+    SIGNATURE(0, "\x1f\x8b", "it holds a gzip archive" UNPACK),
+    SIGNATURE(0, "\x28\xb5\x2f\xfd", "it holds a zstd archive" UNPACK),
     SIGNATURE(0, "\xfd\x37zXZ", "it is an xz archive" UNPACK),
     SIGNATURE(0, "BZh", "it is a bzip2 archive" UNPACK),
     SIGNATURE(0, "PK\x03\x04", "it is a zip archive" UNPACK),

@@ -1,7 +1,9 @@
-/* Threads make or read the summaries; the caller's thread folds them in, in the order of their
+/* Threads make or read the summaries; they are folded in one at a time, in the order of their
  * names, so that results do not depend on the number of threads. */
 #include "common/file.h"
+#include "common/mapping.h"
 #include "common/parallel.h"
+#include "merge/import/unpack.h"
 #include "merge/pod/stages.h"
 #include "merge/summary/summary.h"
 
@@ -21,13 +23,12 @@ typedef struct {
     Arena *arena;
     Podprof__Summary *summary;
     GError *error;
-    bool done; /* as far as the folding thread knows */
 } Task;
 
 static Podprof__Summary *read_stored(const Task *task, GError **error)
 {
     const char *path = task->input->summary_path;
-    g_autoptr(GBytes) encoded = file_map(path, error);
+    g_autoptr(GBytes) encoded = mapping_open(path, error);
     if (!encoded)
         return NULL;
     Podprof__Summary *summary = task->pass == PASS_PROFILES
@@ -45,7 +46,7 @@ static Podprof__Summary *obtain_summary(const Task *task, GError **error)
     const Input *input = task->input;
     if (!input->trace_path)
         return read_stored(task, error);
-    g_autoptr(GBytes) trace = file_map(input->trace_path, error);
+    g_autoptr(GBytes) trace = unpack_file(input->trace_path, error);
     if (!trace)
         return NULL;
     Podprof__Summary *summary = input->summary_path ? read_stored(task, NULL) : NULL;
@@ -60,55 +61,67 @@ static Podprof__Summary *obtain_summary(const Task *task, GError **error)
     return summary;
 }
 
-static void run_task(void *data, void *finished)
+typedef struct {
+    Pod *pod;
+    Task *tasks;
+    GError *tables_error; /* the first; the other passes mark such a trace absent */
+} Folding;
+
+static void run_task(void *context, size_t position)
 {
-    Task *task = data;
+    Task *task = &((Folding *)context)->tasks[position];
     task->arena = arena_new();
     task->summary = obtain_summary(task, &task->error);
-    g_async_queue_push(finished, task);
+    g_autoptr(GError) truncated = NULL;
+    if (task->input->trace_path && !mapping_check(task->input->trace_path, &truncated)) {
+        g_clear_error(&task->error);
+        task->error = g_steal_pointer(&truncated);
+        task->summary = NULL;
+    }
 }
 
-static void fold_task(Pod *pod, const Task *task)
+static void fold_task(void *context, size_t position)
 {
-    if (!task->summary)
-        inputs_mark_absent(pod->inputs, task->input->name, task->error->message);
-    else if (task->pass == PASS_ALL)
-        pod_fold(pod, task->input, task->summary);
+    Folding *folding = context;
+    Task *task = &folding->tasks[position];
+    if (!task->summary && task->pass == PASS_TABLES)
+        folding->tables_error = folding->tables_error ?: g_steal_pointer(&task->error);
+    else if (!task->summary)
+        inputs_mark_absent(folding->pod->inputs, task->input->name, task->error->message);
+    else if (task->pass == PASS_TABLES)
+        pod_fold_tables(folding->pod, position, task->summary);
+    else if (task->pass == PASS_PROFILES)
+        pod_fold_profile(folding->pod, task->input, task->summary);
     else
-        pod_fold_profile(pod, task->input, task->summary);
+        pod_fold(folding->pod, task->input, task->summary);
+    g_clear_error(&task->error);
+    arena_free(task->arena);
 }
 
-/* Returns the first error of the pass for tables; the others mark such a trace absent. */
+/* Returns Folding.tables_error. */
 static GError *fold_all(Pod *pod, Pass pass, unsigned threads)
 {
-    size_t count = pass == PASS_TABLES ? pod->traces.count : pod->inputs->items.count, started = 0;
+    size_t count = pass == PASS_TABLES ? pod->traces.count : pod->inputs->items.count;
     g_autofree Task *tasks = g_new0(Task, count);
     g_autoptr(ProgramCache) cache = program_cache_new();
-    g_autoptr(GAsyncQueue) finished = g_async_queue_new();
-    GError *error = NULL;
     threads = threads ?: parallel_cores();
-    GThreadPool *pool = g_thread_pool_new(run_task, finished, MIN(threads, count), TRUE, NULL);
     for (size_t i = 0; i < count; i++) {
-        for (; started < MIN(count, i + threads * TASKS_AHEAD_PER_THREAD); started++) {
-            const Input *input = pass == PASS_TABLES ? pod->traces.at[started].input
-                                                     : &pod->inputs->items.at[started];
-            tasks[started] = (Task){pass, input, cache, MAX(threads / count, 1)};
-            g_thread_pool_push(pool, &tasks[started], NULL);
-        }
-        Task *task = &tasks[i];
-        while (!task->done)
-            ((Task *)g_async_queue_pop(finished))->done = true;
-        if (pass != PASS_TABLES)
-            fold_task(pod, task);
-        else if (task->summary)
-            pod_fold_tables(pod, i, task->summary);
-        else
-            error = error ?: g_steal_pointer(&task->error);
-        g_clear_error(&task->error);
-        arena_free(task->arena);
+        const Input *input =
+            pass == PASS_TABLES ? pod->traces.at[i].input : &pod->inputs->items.at[i];
+        tasks[i] = (Task){pass, input, cache, MAX(threads / count, 1)};
     }
-    g_thread_pool_free(pool, FALSE, TRUE);
-    return error;
+    Folding folding = {pod, tasks};
+    parallel_for_ordered(count, threads, (size_t)threads * TASKS_AHEAD_PER_THREAD, run_task,
+                         fold_task, &folding);
+    return folding.tables_error;
+}
+
+static void account_for_inputs(const Pod *pod)
+{
+    g_autoptr(GHashTable) used = g_hash_table_new(NULL, NULL);
+    VEC_EACH(trace, &pod->traces)
+        g_hash_table_add(used, (void *)trace->input);
+    inputs_account(pod->inputs, used);
 }
 
 static Pod *build(Inputs *inputs, Pass pass, unsigned threads, GError **error)
@@ -118,6 +131,7 @@ static Pod *build(Inputs *inputs, Pass pass, unsigned threads, GError **error)
     pod->inputs = inputs;
     pod->lacks_tables = pass == PASS_PROFILES;
     fold_all(pod, pass, threads);
+    account_for_inputs(pod);
     if (!pod->traces.count) {
         fail(error, "no trace could be read");
         return NULL;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/names.h"
-#include "merge/import/inputs.h"
+#include "merge/inputs/inputs.h"
 #include "merge/pod/shares.h"
 #include "merge/summary/time_kind.h"
 #include "proto/podprof/summary.pb-c.h"

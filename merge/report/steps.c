@@ -20,8 +20,8 @@ static size_t first_step_of_run(const Pod *pod, size_t run, size_t runs)
 static void add_to_column(const Pod *pod, const Verdict *verdict, size_t step, float *lateness,
                           float *duration)
 {
-    const double *lateness_ps = verdict->lateness_ps + step * pod->traces.count;
-    for (size_t trace = 0; trace < pod->traces.count; trace++)
+    const double *lateness_ps = verdict->lateness_ps[step];
+    for (size_t trace = 0; lateness_ps && trace < pod->traces.count; trace++)
         lateness[trace] = fmax(lateness[trace], lateness_ps[trace] / PS_PER_MS);
     VEC_EACH(cell, &pod->steps.at[step].cells) {
         uint32_t trace = pod->cores.at[cell->core].trace;
@@ -50,10 +50,11 @@ static const PodStep *latest_step(const Pod *pod, const Verdict *verdict, size_t
 {
     size_t hosts = pod->traces.count, latest = first;
     double most = -INFINITY;
-    for (size_t i = first * hosts; i < end * hosts; i++) {
-        if (verdict->lateness_ps[i] > most) {
-            most = verdict->lateness_ps[i];
-            latest = i / hosts;
+    for (size_t step = first; step < end; step++) {
+        const double *lateness_ps = verdict->lateness_ps[step];
+        for (size_t host = 0; lateness_ps && host < hosts; host++) {
+            latest = lateness_ps[host] > most ? step : latest;
+            most = fmax(most, lateness_ps[host]);
         }
     }
     return &pod->steps.at[latest];

@@ -8,6 +8,8 @@
 #include "merge/views/tf_data_analysis.h"
 #include "proto/json/json.h"
 
+#define VERDICT_FILE "verdict.json"
+
 /* Each file is built in memory, with some 500 bytes for each step of each core. */
 enum { MAX_CELLS_SIDE_BY_SIDE = 50000 };
 
@@ -56,9 +58,28 @@ static void save(void *results, size_t index)
     result->save(result, path, arena);
 }
 
+static const Result side_files[] = {
+    {"report.html", save_report},
+    {"op_stats.json", save_op_stats_json},
+    {"op_stats.pb", save_op_stats_pb},
+    {"pod_viewer.json", save_pod_viewer},
+    {"tf_data_bottleneck_analysis.json", save_tf_data},
+};
+
+bool results_check_apart(const Inputs *inputs, const char *directory, GError **error)
+{
+    for (size_t i = 0; i <= G_N_ELEMENTS(side_files); i++) {
+        g_autofree char *path =
+            g_build_filename(directory, i ? side_files[i - 1].file_name : VERDICT_FILE, NULL);
+        if (!inputs_check_output(inputs, path, error))
+            return false;
+    }
+    return true;
+}
+
 bool results_write_verdict(const Verdict *verdict, const char *directory, GError **error)
 {
-    g_autofree char *path = g_build_filename(directory, "verdict.json", NULL);
+    g_autofree char *path = g_build_filename(directory, VERDICT_FILE, NULL);
     return file_make_directory(directory, error) &&
            json_save_message(path, verdict->message, JSON_OWN, error);
 }
@@ -66,13 +87,8 @@ bool results_write_verdict(const Verdict *verdict, const char *directory, GError
 bool results_write_rest(const Pod *pod, const Verdict *verdict, const char *directory,
                         unsigned threads, GError **error)
 {
-    Result results[] = {
-        {"report.html", save_report},
-        {"op_stats.json", save_op_stats_json},
-        {"op_stats.pb", save_op_stats_pb},
-        {"pod_viewer.json", save_pod_viewer},
-        {"tf_data_bottleneck_analysis.json", save_tf_data},
-    };
+    Result results[G_N_ELEMENTS(side_files)];
+    memcpy(results, side_files, sizeof results);
     size_t count = G_N_ELEMENTS(results);
     for (size_t i = 0; i < count; i++) {
         results[i].directory = directory;

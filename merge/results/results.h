@@ -5,6 +5,9 @@
 
 #include "merge/verdict/verdict.h"
 
+/* Fails with ERROR_USAGE if a result file in `directory` would replace an input. */
+bool results_check_apart(const Inputs *inputs, const char *directory, GError **error);
+
 /* Each file appears whole or not at all. The first of these makes `directory`. `threads` is 0 for
  * one per file. */
 bool results_write_verdict(const Verdict *verdict, const char *directory, GError **error);

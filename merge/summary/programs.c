@@ -156,8 +156,10 @@ void programs_summarize(Programs *programs, Arena *arena, Podprof__Summary *summ
             describe_collectives(module, arena, summary->profile);
         }
         if (error) {
+            /* Without the id, which differs between hosts, the pod says this once for all. */
             g_autofree char *warning = g_strdup_printf(
-                "the HLO of %s is damaged, so its %s unknown: %s", recorded->label,
+                "the HLO of %.*s is damaged, so its %s unknown: %s",
+                (int)strcspn(recorded->label, "("), recorded->label,
                 module ? "memory peak is" : "ops' kinds and flops are", error->message);
             MESSAGE_APPEND(arena, summary->profile, warnings, valid_copy(arena, warning));
         }

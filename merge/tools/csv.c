@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/text.h"
 #include "proto/reflect.h"
 
 typedef struct {
@@ -9,9 +10,11 @@ typedef struct {
     size_t column;
 } Row;
 
-static void write_text(FILE *stream, const char *text)
+static void write_text(FILE *stream, const char *raw)
 {
     putc('"', stream);
+    g_autofree char *printable = text_printable_lines(raw);
+    const char *text = printable;
     char first = text[strspn(text, " ")];
     if (first && strchr("=+-@\t\r\n", first))
         putc('\'', stream);

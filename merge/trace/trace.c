@@ -1,10 +1,10 @@
 /* Loading: planes, lines and metadata first, so that events decode straight into one array. */
 #include "merge/trace/trace.h"
 
-#include "common/file.h"
 #include "common/parallel.h"
 #include "merge/import/importer.h"
 #include "merge/import/refusal.h"
+#include "merge/import/unpack.h"
 #include "merge/trace/events.h"
 #include "merge/trace/modules.h"
 #include "merge/trace/stats.h"
@@ -172,7 +172,9 @@ static int64_t latest_end_ps(const Trace *trace)
     return latest;
 }
 
-static bool load(Trace *trace, GError **error)
+typedef enum { LOAD_ALL, LOAD_WINDOW } LoadExtent;
+
+static bool load(Trace *trace, LoadExtent extent, GError **error)
 {
     uint64_t event_count = 0;
     /* The first type is for events whose metadata is missing. */
@@ -186,6 +188,8 @@ static bool load(Trace *trace, GError **error)
                     "capture a shorter window",
                     TRACE_MAX_PLANES, TRACE_MAX_TYPES, TRACE_MAX_EVENTS);
     set_time_base(trace);
+    if (extent == LOAD_WINDOW && (trace->window_ps || !trace->origin_ns))
+        return true;
     trace->event_count = event_count;
     if (!events_read(trace))
         return fail(error, "%s", refusal_cause(trace->bytes));
@@ -198,7 +202,7 @@ static bool load(Trace *trace, GError **error)
     return true;
 }
 
-Trace *trace_read(GBytes *contents, unsigned threads, GError **error)
+static Trace *read_trace(GBytes *contents, unsigned threads, LoadExtent extent, GError **error)
 {
     g_autoptr(Trace) trace = g_new0(Trace, 1);
     trace->arena = arena_new();
@@ -209,12 +213,26 @@ Trace *trace_read(GBytes *contents, unsigned threads, GError **error)
     trace->bytes =
         wire_over(g_bytes_get_data(trace->contents, NULL), g_bytes_get_size(trace->contents));
     trace->threads = CLAMP(wire_size(trace->bytes) / BYTES_PER_THREAD, 1, threads);
-    return load(trace, error) ? g_steal_pointer(&trace) : NULL;
+    return load(trace, extent, error) ? g_steal_pointer(&trace) : NULL;
+}
+
+Trace *trace_read(GBytes *contents, unsigned threads, GError **error)
+{
+    return read_trace(contents, threads, LOAD_ALL, error);
+}
+
+bool trace_read_window(const char *path, TraceWindow *window)
+{
+    g_autoptr(GBytes) contents = unpack_file(path, NULL);
+    g_autoptr(Trace) trace = contents ? read_trace(contents, 1, LOAD_WINDOW, NULL) : NULL;
+    if (trace)
+        *window = (TraceWindow){trace->origin_ns, trace->origin_ns + trace->window_ps / 1000};
+    return trace;
 }
 
 Trace *trace_open(const char *path, GError **error)
 {
-    g_autoptr(GBytes) contents = file_map(path, error);
+    g_autoptr(GBytes) contents = unpack_file(path, error);
     Trace *trace = contents ? trace_read(contents, parallel_cores(), error) : NULL;
     if (contents && !trace)
         g_prefix_error(error, "%s: ", path);

@@ -140,6 +140,15 @@ Trace *trace_open(const char *path, GError **error);
 void trace_free(Trace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
 
+/* When a trace was recorded, in Unix time on its host's clock. The start is 0 if it does not say.
+ */
+typedef struct {
+    int64_t start_ns, end_ns;
+} TraceWindow;
+
+/* Reads no more of the file than it must. False if that fails. */
+bool trace_read_window(const char *path, TraceWindow *window);
+
 /* Calls `job` for every line, on trace->threads threads. */
 typedef void LineJob(Trace *trace, const Plane *plane, Line *line, void *context);
 void trace_each_line(Trace *trace, LineJob *job, void *context);

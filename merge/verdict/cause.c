@@ -138,23 +138,23 @@ static Cause cause_of_work(const Graph *graph, const Suspect *suspect, Arena *ar
     return (Cause){CAUSE(KERNEL), "all its compute alike", "", suspect->extra_ns};
 }
 
-static double stage_share(const PodTrace *trace, const char *long_name)
+static double stage_share(const PodTrace *trace, const Podprof__Stage *stage)
 {
-    for (size_t i = 0; trace && i < trace->profile->n_stages; i++) {
-        if (g_str_equal(trace->profile->stages[i]->long_name, long_name))
-            return (double)trace->profile->stages[i]->blocking_ps /
-                   MAX(trace->profile->window_ps, 1);
-    }
-    return 0;
+    return stage ? (double)stage->blocking_ps / MAX(trace->profile->window_ps, 1) : 0;
 }
 
 Cause cause_within_input(Cause input, double share, const PodTrace *trace, const PodTrace *peer)
 {
+    g_autoptr(GHashTable) peer_stages = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; peer && i < peer->profile->n_stages; i++)
+        g_hash_table_insert(peer_stages, peer->profile->stages[i]->long_name,
+                            peer->profile->stages[i]);
     Cause cause = input;
     double most = EXPLAINED_SHARE * share;
     for (size_t i = 0; input.kind == CAUSE(INPUT) && i < trace->profile->n_stages; i++) {
         const Podprof__Stage *stage = trace->profile->stages[i];
-        double extra = stage_share(trace, stage->long_name) - stage_share(peer, stage->long_name);
+        double extra = stage_share(trace, stage) -
+                       stage_share(peer, g_hash_table_lookup(peer_stages, stage->long_name));
         if (extra > most) {
             most = extra;
             cause = (Cause){CAUSE(TF_DATA_STAGE), stage->name, input.where, input.extra_ns};

@@ -145,14 +145,16 @@ static void list_lateness(const Graph *graph, uint32_t round, double *by_trace_p
     }
 }
 
-static double *lateness_by_step(const Graph *graph, Arena *arena)
+static double **lateness_by_step(const Graph *graph, Arena *arena)
 {
-    size_t traces = graph->pod->traces.count, cells = graph->pod->steps.count * traces;
-    double *table = arena_array(arena, double, cells);
-    for (size_t i = 0; i < cells; i++)
-        table[i] = NAN;
-    for (uint32_t round = 0; graph->round_steps && round < graph->rounds; round++)
-        list_lateness(graph, round, table + graph->round_steps[round] * traces);
+    size_t traces = graph->pod->traces.count;
+    double **table = arena_array(arena, double *, graph->pod->steps.count);
+    for (uint32_t round = 0; graph->round_steps && round < graph->rounds; round++) {
+        double *row = table[graph->round_steps[round]] = arena_array(arena, double, traces);
+        for (size_t i = 0; i < traces; i++)
+            row[i] = NAN;
+        list_lateness(graph, round, row);
+    }
     return table;
 }
 

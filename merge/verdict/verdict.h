@@ -9,8 +9,9 @@
 typedef struct {
     Podprof__Verdict *message;
     /* By pod step, then trace: how much more the trace's slowest core worked than the median of the
-     * other cores, in picoseconds. NaN where that is not known. */
-    double *lateness_ps;
+     * other cores, in picoseconds. NaN where that is not known, and NULL for a step that is no
+     * round. */
+    double **lateness_ps;
 } Verdict;
 
 /* `min_effect` is the share of the step that a finding must cost. The result lives in `arena` and

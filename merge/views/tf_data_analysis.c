@@ -56,7 +56,8 @@ tf_data_slowest_explained_call(const Xprof__InputPipelineStats *pipeline)
 }
 
 static void add_bottleneck(Xprof__CombinedTfDataStats *out, const PodTrace *trace,
-                           const Xprof__InputPipelineStats *pipeline, Arena *arena)
+                           const Xprof__InputPipelineStats *pipeline, const Index *iterators,
+                           Arena *arena)
 {
     const Xprof__TfDataStats *stats = trace->profile->tf_data;
     const Xprof__InputPipelineStat *slowest = tf_data_slowest_explained_call(pipeline);
@@ -66,12 +67,10 @@ static void add_bottleneck(Xprof__CombinedTfDataStats *out, const PodTrace *trac
     row->input_pipeline = pipeline->metadata->name;
     row->max_latency_ps = pipeline->max_latency_ps;
     row->iterator_latency_ps = slowest->bottleneck_iterator_latency_ps;
-    for (size_t i = 0; i < stats->n_iterator_metadata; i++) {
-        const Xprof__IteratorMetadata *iterator = stats->iterator_metadata[i]->value;
-        if (iterator->id == slowest->bottleneck_iterator_id) {
-            row->iterator_name = iterator->name;
-            row->iterator_long_name = iterator->long_name;
-        }
+    uint32_t position = index_find(iterators, slowest->bottleneck_iterator_id, 0);
+    if (position != INDEX_NONE) {
+        row->iterator_name = stats->iterator_metadata[position]->value->name;
+        row->iterator_long_name = stats->iterator_metadata[position]->value->long_name;
     }
     row->suggestion = slowest->cause_unrecorded
                           ? "Every call waited for an element that was begun before the window, so "
@@ -142,11 +141,14 @@ Xprof__CombinedTfDataStats *tf_data_analysis_build(const Pod *pod, Arena *arena)
         entry->value = stats;
         if (!stats->n_input_pipelines)
             g_string_append_printf(without, "%s%s", without->len ? ", " : "", trace->name);
+        g_auto(Index) iterators = {0};
+        for (size_t i = 0; i < stats->n_iterator_metadata; i++)
+            index_add(&iterators, stats->iterator_metadata[i]->value->id, 0, i);
         for (size_t i = 0; i < stats->n_input_pipelines; i++) {
             const Xprof__InputPipelineStats *pipeline = stats->input_pipelines[i]->value;
             if (pipeline->metadata->type ==
                 XPROF__INPUT_PIPELINE_METADATA__INPUT_PIPELINE_TYPE__HOST)
-                add_bottleneck(out, trace, pipeline, arena);
+                add_bottleneck(out, trace, pipeline, &iterators, arena);
         }
     }
     SORT(out->bottleneck_analysis, out->n_bottleneck_analysis, slowest_first);

@@ -43,7 +43,7 @@ BAD = {
     "truncated": GOOD[: len(GOOD) // 2],
     "mangled": GOOD.decode(errors="replace").encode(),
     "Git LFS": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 25279\n",
-    "gzip": gzip.compress(GOOD),
+    "gzip data is truncated": gzip.compress(GOOD)[:-20],
     "zip": archive("zip"),
     "tar": archive("tar"),
     "JSON": b'{"traceEvents": []}',
@@ -85,7 +85,7 @@ def test_a_name_that_is_not_utf8_still_gives_json(tmp_path):
 
 def test_namesakes_stay_distinct_and_repeats_count_once(tmp_path):
     paths = [place(tmp_path / folder / "vm.xplane.pb") for folder in ("a/x", "b/x", "c")]
-    assert names(*paths) == names(*paths[::-1]) == ["c/vm", "x/vm", "x/vm (2)"]
+    assert names(*paths) == names(*paths[::-1]) == ["a/x/vm", "b/x/vm", "c/vm"]
     assert names(paths[0], paths[0].parent, f"{tmp_path}/c/../a/x/vm.xplane.pb") == ["vm"]
     (tmp_path / "latest").symlink_to(paths[0].parent)
     assert names(paths[0], tmp_path / "latest") == ["vm"]
@@ -99,7 +99,8 @@ def test_traces_are_ordered_by_the_value_of_their_numbers(tmp_path):
 
 def test_a_log_directory_means_its_newest_run(tmp_path):
     for age, name in enumerate(["new", "old"]):
-        path = place(tmp_path / f"plugins/profile/{name}/{name}.xplane.pb")
+        trace = RECORDED / ("jax-3rank-healthy" if age else "jax-3rank-slow1") / "rank0.xplane.pb"
+        path = place(tmp_path / f"plugins/profile/{name}/{name}.xplane.pb", trace.read_bytes())
         os.utime(path.parent, (1000 - age, 1000 - age))
     (tmp_path / "plugins/profile/abandoned").mkdir()
     assert names(tmp_path) == names(tmp_path / "plugins/profile") == ["new"]

@@ -43,7 +43,8 @@ static bool add_module(ToolCall *call, Podprof__HloModuleList *list, const Catal
         return true;
     info->file = file_name(call->arena, entry->name);
     g_autofree char *path = g_build_filename(call->out_dir, info->file, NULL);
-    return file_make_directory(call->out_dir, error) &&
+    return inputs_check_output(call->inputs, path, error) &&
+           file_make_directory(call->out_dir, error) &&
            file_write_bytes(path, entry->proto.at, info->size_bytes, error);
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/file.h"
 #include "common/log.h"
+#include "common/mapping.h"
 #include "common/text.h"
 #include "merge/hlo/identity.h"
 #include "merge/trace/stats.h"
@@ -66,7 +67,7 @@ static void add_module(Loader *loader, const Input *input, const TraceModule *mo
 static void add_saved_module(Loader *loader, ToolCall *call, const Input *input)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) contents = file_map(input->trace_path, &error);
+    g_autoptr(GBytes) contents = mapping_open(input->trace_path, &error);
     if (!contents) {
         inputs_mark_absent(call->inputs, input->name, error->message);
         return;
