@@ -13,7 +13,7 @@ enum { SHORTEST_HOST_TIMEOUT_MS = 200 };
 typedef struct {
     Site site;
     char *logdir, *listen, *on_complete, *upload_rate, *host_timeout, *forget_after, *child_memory;
-    char *grpc_listen, *http_listen;
+    char *grpc_listen, *http_listen, *keep_for, *keep_size;
     gboolean insecure;
 } Arguments;
 
@@ -29,6 +29,8 @@ static void arguments_clear(Arguments *arguments)
     g_free(arguments->host_timeout);
     g_free(arguments->forget_after);
     g_free(arguments->child_memory);
+    g_free(arguments->keep_for);
+    g_free(arguments->keep_size);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
@@ -49,6 +51,8 @@ static bool settle(Arguments *in, CollectorOptions *out, GError **error)
                              MAX_WAIT_MS, &out->host_timeout_ns, error) &&
            option_parse_time("--forget-after", in->forget_after ?: "1h", 0, MAX_WAIT_MS,
                              &out->forget_after_ns, error) &&
+           text_parse_duration(in->keep_for ?: "0s", &out->retention.age_ns, error) &&
+           text_parse_size(in->keep_size ?: "0", &out->retention.total_bytes, error) &&
            text_parse_size(in->upload_rate ?: "0", &out->upload_bytes_per_s, error) &&
            text_parse_size(in->child_memory ?: "16G", &out->child_memory_bytes, error);
 }
@@ -61,6 +65,16 @@ static bool open_port(const char *service, const char *address, bool anywhere, i
     if (*listener >= 0)
         log_info("serving %s on port %d", service, tcp_port(*listener));
     return !address || *listener >= 0;
+}
+
+static void warn_if_open(const char *http_address)
+{
+    bool local = true;
+    g_free(endpoint_to_bind(http_address, &local, NULL));
+    if (!local)
+        log_warning("keys do not cover --http-listen: whoever reaches %s can read the names and "
+                    "state of hosts and jobs",
+                    http_address);
 }
 
 static ExitCode run(const Command *self, int argc, char **argv, GError **error)
@@ -84,6 +98,10 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
                     "The silence after which a host is named as missing (10s)"),
         TEXT_OPTION("forget-after", &in.forget_after, "TIME",
                     "The silence after which a host has left its job (1h)"),
+        TEXT_OPTION("keep-for", &in.keep_for, "TIME",
+                    "Remove runs that are older, as in 30d (never)"),
+        TEXT_OPTION("keep-size", &in.keep_size, "SIZE",
+                    "Remove the oldest runs beyond this total (never)"),
         TEXT_OPTION("child-memory", &in.child_memory, "SIZE",
                     "The cap on each `merge` (16G; 0 for none)"),
         {NULL},
@@ -99,6 +117,8 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     if (!daemon || !open_port("gRPC", in.grpc_listen, in.insecure, &grpc_port, error) ||
         !open_port("HTTP", in.http_listen, in.insecure || options.keys, &http_port, error))
         return EXIT_FAILED;
+    if (in.http_listen && !in.insecure)
+        warn_if_open(in.http_listen);
     g_autoptr(Gateway) gateway =
         grpc_port < 0 ? NULL : gateway_new(loop, grpc_port, daemon, options.child_memory_bytes);
     g_autoptr(HttpServer) http = http_port < 0 ? NULL : http_server_new(loop, http_port, daemon);

@@ -12,6 +12,7 @@
     X(capture) \
     X(fetch) \
     X(runs) \
+    X(rm) \
     X(monitor) \
     X(keys) \
     X(summarize) \

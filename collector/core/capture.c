@@ -3,7 +3,7 @@
 #include "collector/core/plan.h"
 #include "common/host_list.h"
 
-/* Workers find a collector that has just started within this time. */
+/* Workers find a collector that has just started, or was held up, within this time. */
 #define RECONNECT_TIME (1500 * MILLISECOND)
 
 /* The collector answers hosts one by one, so each of these grows with the pod. */
@@ -159,7 +159,7 @@ static GHashTable *wanted_names(Captures *captures, Capture *capture)
     Host *host;
     g_hash_table_iter_init(&hosts, captures->registry->hosts);
     while (!*capture->request->hosts && g_hash_table_iter_next(&hosts, NULL, (void **)&host)) {
-        if (!host->status || !g_str_equal(host->job, capture->request->job))
+        if (host_is_forgotten(host) || !g_str_equal(host->job, capture->request->job))
             continue;
         g_hash_table_add(names, host->name);
         if (!capture->named && *host->roster && host_is_connected(host))
@@ -278,8 +278,10 @@ void captures_take_ready(Captures *captures, Host *host, const Podprof__Ready *r
 
 /* Asks the hosts that have yet to answer, and gives 0 while it waits for any. Then it gives the
  * lead: how far ahead the start must lie for the order to reach every host in time. */
-static int64_t prepare_hosts(Capture *capture, int64_t now)
+static int64_t prepare_hosts(const Registry *registry, Capture *capture, int64_t now)
 {
+    bool may_reconnect = now - registry->listening_since < RECONNECT_TIME;
+    capture->deadline = MAX(capture->deadline, registry->listening_since + PREPARE_TIMEOUT);
     Podprof__Progress *progress = &capture->progress;
     size_t count = g_hash_table_size(capture->candidates);
     Podprof__Prepare prepare = PODPROF__PREPARE__INIT;
@@ -300,7 +302,7 @@ static int64_t prepare_hosts(Capture *capture, int64_t now)
             slowest_link = MAX(slowest_link, candidate->ready->clock_bound_ns);
             progress->done++;
             progress->total++;
-        } else if (host_is_connected(host)) {
+        } else if (host_is_connected(host) || (may_reconnect && host->status && !host->left)) {
             if (orders_due)
                 host_send(host, ENVELOPE(PREPARE, prepare, &prepare));
             progress->waiting_for = host->name;
@@ -314,15 +316,19 @@ static int64_t prepare_hosts(Capture *capture, int64_t now)
     return MIN(lead, MAX_START_LEAD);
 }
 
+/* False without an error if it has to wait. */
 static bool start_run(Captures *captures, Capture *capture, int64_t lead, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
     const CollectorEnv *env = captures->env;
     Manifest *manifest = plan_manifest(env, arena, capture->requester.request_id, capture->request,
                                        capture->candidates, error);
-    return manifest && env->io.create_run(env->context, manifest->run, error) &&
-           runs_start(captures->runs, g_steal_pointer(&arena), manifest, capture->requester,
-                      capture->request, lead, error);
+    if (!manifest || !runs_free_name(captures->runs, manifest->run) ||
+        !env->io.create_run(env->context, manifest->run, error))
+        return false;
+    runs_start(captures->runs, g_steal_pointer(&arena), manifest, capture->requester,
+               capture->request, lead);
+    return true;
 }
 
 /* False once the capture has failed, or has become a run. */
@@ -332,7 +338,8 @@ static bool advance(Captures *captures, Capture *capture)
     g_autoptr(GError) error = NULL;
     if (!capture->candidates)
         wait_for_hosts(captures, capture, now, &error);
-    int64_t lead = capture->candidates && !error ? prepare_hosts(capture, now) : 0;
+    int64_t lead =
+        capture->candidates && !error ? prepare_hosts(captures->registry, capture, now) : 0;
     if (lead && start_run(captures, capture, lead, &error))
         return false;
     if (error) {

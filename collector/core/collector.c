@@ -6,8 +6,8 @@
 
 /* A tick walks every trace in memory, so ticks follow the clock and not the messages. */
 #define IDLE_TICK (500 * MILLISECOND)
-/* A longer gap between ticks means that this process was held up, and not its hosts. */
-#define LONGEST_TICK_GAP (2 * SECOND)
+/* A tick that is this late, or half the host time-out, shows that this process was held up. */
+#define STALL SECOND
 
 enum { POD_STATUS_FORMAT = 1 };
 
@@ -95,6 +95,8 @@ static void on_request(Collector *collector, Recipient peer, const Podprof__Requ
         env_reply(env, requester, &reply);
     } else if (request->kind_case == REQUEST(RUNS)) {
         env->io.list_runs(env->context, requester, request->runs->job);
+    } else if (request->kind_case == REQUEST(REMOVE)) {
+        runs_take_removal(collector->runs, requester, request->remove->run);
     } else if (request->kind_case == REQUEST(SERVICE)) {
         service_set_from_operator(collector->services, requester, request->service);
     }
@@ -175,6 +177,21 @@ void collector_receive(Collector *collector, Sender from, const void *data, size
         on_worker_message(collector, peer, in);
 }
 
+void collector_saved(void *ticket, const char *problem)
+{
+    run_saved(ticket, problem);
+}
+
+void collector_worked_aside(void *ticket)
+{
+    service_set_worked_aside(ticket);
+}
+
+bool collector_remove_run(Collector *collector, const char *run, GError **error)
+{
+    return runs_remove(collector->runs, run, error);
+}
+
 void collector_committed(void *ticket, CommitOutcome outcome, const char *problem)
 {
     intake_committed(ticket, outcome, problem);
@@ -198,7 +215,7 @@ void collector_reply(Collector *collector, Requester to, Podprof__Reply *reply)
 static void tick(Collector *collector, int64_t now)
 {
     CollectorEnv *env = &collector->env;
-    if (now - env->ticked_at > LONGEST_TICK_GAP)
+    if (now - env->next_tick > MIN(STALL, env->config.host_timeout / 2))
         collector->registry->listening_since = now;
     credit_refill(&collector->credit, now - env->ticked_at);
     env->ticked_at = now;

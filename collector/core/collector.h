@@ -34,9 +34,14 @@ void collector_free(Collector *collector);
 bool manifest_is_unfinished(const Manifest *manifest);
 void collector_resume(Collector *collector, const char *run);
 
+/* Deletes a run, unless it is in progress. */
+bool collector_remove_run(Collector *collector, const char *run, GError **error);
+
 void collector_receive(Collector *collector, Sender from, const void *data, size_t size);
 
 /* The results of CollectorIo's slow functions. */
+void collector_saved(void *ticket, const char *problem); /* NULL if it was */
+void collector_worked_aside(void *ticket);
 void collector_committed(void *ticket, CommitOutcome outcome, const char *problem);
 void collector_merged(void *ticket, const MergeResult *result);
 void collector_hook_ended(void *ticket);

@@ -64,8 +64,14 @@ static void merge_if_due(Finish *finish, TraceCounts counts, int64_t now)
     Run *run = finish->run;
     CollectorEnv *env = run->env;
     if (run->manifest->merge != RUN_STATE(CAPTURING) || finish->merging || counts.pending ||
-        (run->save_problem && now < run->next_save) || !run_save(run))
+        (run->save_problem && now < run->next_save))
         return;
+    /* The merge reads the manifest from the disk. Raw traces change it all the time, and need not
+     * be in it yet. */
+    if (run->merge_needs_save) {
+        run_save(run);
+        return;
+    }
     run->changed_since_merge = false;
     finish->merging = counts.usable > 0;
     if (finish->merging)
@@ -123,9 +129,6 @@ static void set_state(Finish *finish, Podprof__Manifest__State state)
     finish->counted = true;
     env_log(env, "run %s: %s%s%s", run->manifest->run, run_state_name(state), *cause ? ": " : "",
             cause);
-    /* Saved at once, since the operator gets the result next and may read the manifest. */
-    if (!run->save_problem && !run_save(run))
-        set_state(finish, RUN_STATE(FAILED));
 }
 
 void finish_advance(Finish *finish, int64_t now)
@@ -133,11 +136,11 @@ void finish_advance(Finish *finish, int64_t now)
     Run *run = finish->run;
     TraceCounts counts = count_traces(run);
     merge_if_due(finish, counts, now);
-    if (run->unsaved && now >= run->next_save)
-        run_save(run);
     Podprof__Manifest__State state = decide_state(finish, counts);
     if (state != run->manifest->state)
         set_state(finish, state);
+    if (now >= run->next_save || (state != RUN_STATE(CAPTURING) && !run->save_problem))
+        run_save(run);
 }
 
 void finish_hook_ended(Finish *finish)
@@ -153,7 +156,7 @@ static void run_hook_if_due(Finish *finish)
     Run *run = finish->run;
     CollectorEnv *env = run->env;
     Manifest *manifest = run->manifest;
-    if (!manifest->hook_due || finish->hook_running || run->unsaved)
+    if (!manifest->hook_due || finish->hook_running || !run_is_saved(run))
         return;
     run->changed_since_hook = false;
     finish->hook_running = env->config.has_hook && manifest->state != RUN_STATE(FAILED);
@@ -163,13 +166,16 @@ static void run_hook_if_due(Finish *finish)
         finish_hook_ended(finish);
 }
 
+bool finish_is_writing(const Finish *finish)
+{
+    return finish->merging || finish->run->saving || finish->run->commits_running;
+}
+
 bool finish_keep(Finish *finish, int64_t now)
 {
     Run *run = finish->run;
-    if (run->cancelled)
-        return finish->merging || run->commits_running;
-    if (run->removed && run->manifest->state != RUN_STATE(CAPTURING))
-        return run->commits_running || finish->hook_running;
+    if (run->cancelled || run->deleted)
+        return finish_is_writing(finish) || finish->hook_running;
     TraceCounts counts = count_traces(run);
     if (run->manifest->state == RUN_STATE(CAPTURING) || counts.moving) {
         env_tick_soon(run->env);
@@ -178,5 +184,5 @@ bool finish_keep(Finish *finish, int64_t now)
     if (counts.awaited && run_is_kept(run) && now - run->started_at < run->env->config.forget_after)
         return true;
     run_hook_if_due(finish);
-    return run->unsaved || finish->hook_running || now - run->changed_at < KEEP_FINISHED;
+    return !run_is_saved(run) || finish->hook_running || now - run->changed_at < KEEP_FINISHED;
 }

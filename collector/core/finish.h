@@ -21,5 +21,8 @@ void finish_advance(Finish *finish, int64_t now);
 /* Starts the hook when that is due. False once nothing is left to do, and the run can be freed. */
 bool finish_keep(Finish *finish, int64_t now);
 
+/* Whether a merge, a save or a commit is under way. */
+bool finish_is_writing(const Finish *finish);
+
 void finish_merged(Finish *finish, const MergeResult *result);
 void finish_hook_ended(Finish *finish);

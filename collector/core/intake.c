@@ -82,7 +82,7 @@ void intake_committed(RunTrace *trace, CommitOutcome outcome, const char *proble
     CollectorEnv *env = trace->run->env;
     trace->transfer.state = TRANSFER_NONE;
     trace->run->commits_running--;
-    if (trace->run->cancelled)
+    if (trace->run->cancelled || trace->run->deleted)
         return;
     if (outcome == COMMIT_DONE) {
         env->counters.bytes_stored += facts_of(trace)->size_bytes;

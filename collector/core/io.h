@@ -64,10 +64,17 @@ typedef struct {
 
     /* A run is this collector's alone from create or open until close. */
     bool (*run_exists)(void *io, const char *run);
+    /* For a run that is open: whether a user has deleted it, or put another in its place. A log
+     * directory that is gone as a whole may come back, so then it is not. */
+    bool (*run_is_deleted)(void *io, const char *run);
+    bool (*is_reachable)(void *io); /* the log directory */
     bool (*create_run)(void *io, const char *run, GError **error);
     Manifest *(*open_run)(void *io, Arena *arena, const char *run, GError **error);
-    bool (*save_run)(void *io, const Manifest *manifest, GError **error);
+    /* collector_saved(). With no ticket, as the collector ends, it saves at once. */
+    void (*save_run)(void *io, const Manifest *manifest, void *ticket);
     void (*close_run)(void *io, const char *run, bool remove);
+    /* For a run that is not open. It is out of sight at once, and its files go later. */
+    bool (*remove_run)(void *io, const char *run, GError **error);
     char *(*run_directory)(void *io, const char *run);
     void (*list_runs)(void *io, Requester requester, const char *job); /* collector_reply() */
 
@@ -79,4 +86,6 @@ typedef struct {
     void (*commit)(void *io, Upload upload, const FileFacts *facts, void *ticket);
     void (*merge)(void *io, const char *run, void *ticket);             /* collector_merged() */
     void (*run_hook)(void *io, const Manifest *manifest, void *ticket); /* collector_hook_ended() */
+    /* Calls `work` on another thread: collector_worked_aside(). */
+    void (*work_aside)(void *io, void (*work)(void *job), void *job, void *ticket);
 } CollectorIo;

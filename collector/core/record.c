@@ -34,6 +34,7 @@ static void stop_awaiting(RunTrace *trace)
 {
     trace->record->awaited = false;
     trace->receipt_due = true;
+    trace->receipt_with_save = false;
     run_changed(trace->run);
 }
 

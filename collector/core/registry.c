@@ -94,6 +94,13 @@ bool host_is_connected(const Host *host)
     return host->peer.id && !host_is_lost(host);
 }
 
+bool host_is_forgotten(const Host *host)
+{
+    const CollectorEnv *env = host->registry->env;
+    return !host->status ||
+           (host_is_lost(host) && env->ticked_at - host->heard_at >= env->config.forget_after);
+}
+
 const char *host_absence(const Host *host)
 {
     if (!host->status)
@@ -199,8 +206,7 @@ void registry_advance(Registry *registry)
     Host *host;
     g_hash_table_iter_init(&hosts, registry->hosts);
     while (g_hash_table_iter_next(&hosts, NULL, (void **)&host)) {
-        if (host->users || host_is_connected(host) ||
-            (host->status && env->ticked_at - host->heard_at < env->config.forget_after))
+        if (host->users || !host_is_forgotten(host))
             continue;
         set_peer(host, 0);
         g_hash_table_iter_remove(&hosts);
@@ -220,7 +226,7 @@ Podprof__PodStatus *registry_list(const Registry *registry, Arena *arena, const 
     Host *host;
     g_hash_table_iter_init(&hosts, registry->hosts);
     while (g_hash_table_iter_next(&hosts, NULL, (void **)&host)) {
-        if (!host->status || (*job && !g_str_equal(job, host->job)))
+        if (host_is_forgotten(host) || (*job && !g_str_equal(job, host->job)))
             continue;
         HostStatus *status = control_copy(arena, host->status);
         status->connected = host_is_connected(host);

@@ -49,5 +49,7 @@ void host_send(Host *host, const Envelope *envelope);
 bool host_is_connected(const Host *host);
 /* Whether it has left, or been silent for longer than the host time-out. */
 bool host_is_lost(const Host *host);
+/* Whether it has been silent for so long that it no longer belongs to its job. */
+bool host_is_forgotten(const Host *host);
 /* Why it is not there, as a cause for users. */
 const char *host_absence(const Host *host);

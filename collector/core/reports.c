@@ -96,7 +96,7 @@ void reports_take(RunTrace *trace, const TraceReport *report)
         follow_report(trace, report, env_now(trace->run->env));
     } else if (report_is_final(report)) {
         trace->receipt_due = true;
-        if (!trace->run->unsaved)
+        if (run_is_saved(trace->run))
             run_send_receipt(trace);
     }
 }

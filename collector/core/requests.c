@@ -40,6 +40,8 @@ static Podprof__Progress measure(const Run *run)
                                : trace->transfer.part == PART(RAW) ? trace->transfer.written
                                                                    : 0;
     }
+    if (run->lead)
+        progress.phase = PHASE(PREPARING);
     if (progress.phase == PHASE(UPLOADING) && run->manifest->merge == RUN_STATE(CAPTURING))
         progress.phase = PHASE(MERGING);
     return progress;
@@ -54,6 +56,7 @@ static void send_progress(RunRequests *requests, const char *answer)
         if (!request->has_result)
             env_reply_progress(run->env, request->requester, &progress);
     }
+    requests->said_preparing = run->lead;
     requests->next_progress = env_now(run->env) + PROGRESS_INTERVAL;
 }
 
@@ -82,13 +85,24 @@ static void send_result(const RunRequests *requests, RunRequest *request)
 
 void requests_advance(RunRequests *requests, int64_t now)
 {
-    if (requests->run->manifest->state != RUN_STATE(CAPTURING)) {
+    const Run *run = requests->run;
+    /* An operator who has the result may read the manifest next. */
+    if (run->manifest->state != RUN_STATE(CAPTURING) && (run_is_saved(run) || run->save_problem)) {
         VEC_EACH(request, &requests->list) {
             if (!request->has_result)
                 send_result(requests, request);
         }
-    } else if (now >= requests->next_progress) {
+    } else if (now >= requests->next_progress || (requests->said_preparing && !run->lead)) {
         send_progress(requests, "");
+    }
+}
+
+void requests_fail(RunRequests *requests, const char *why)
+{
+    VEC_EACH(request, &requests->list) {
+        if (!request->has_result)
+            env_reply_failure(requests->run->env, request->requester, why);
+        request->has_result = true;
     }
 }
 
@@ -150,7 +164,8 @@ void requests_take_capture(RunRequests *requests, Requester requester,
 {
     Run *run = requests->run;
     bool has_answer = requests->finish->merged.answer;
-    if (wish == WISH(CANCEL) && !run->cancelled)
+    /* Before the start is ordered, an early end leaves nothing. */
+    if ((wish == WISH(CANCEL) || (wish == WISH(END_EARLY) && run->lead)) && !run->cancelled)
         cancel(run, has_answer);
     else if (wish == WISH(END_EARLY))
         end_early(run);

@@ -16,6 +16,7 @@ typedef struct {
     const Finish *finish;
     VEC(RunRequest) list;
     int64_t next_progress;
+    bool said_preparing; /* in the last progress */
 } RunRequests;
 
 void requests_clear(RunRequests *requests);
@@ -29,3 +30,5 @@ void requests_take_fetch(RunRequests *requests, Requester requester, const char 
 void requests_advance(RunRequests *requests, int64_t now);
 /* Sends the merge's answer ahead of the result, which waits for the raw traces. */
 void requests_send_answer(RunRequests *requests);
+/* Ends the requests that have no result yet. */
+void requests_fail(RunRequests *requests, const char *why);

@@ -68,7 +68,7 @@ void run_send_receipt(RunTrace *trace)
     Podprof__Receipt receipt = PODPROF__RECEIPT__INIT;
     receipt.id = &trace->id;
     receipt.action = release ? RECEIPT_ACTION(RELEASE) : RECEIPT_ACTION(KEEP);
-    trace->receipt_due = false;
+    trace->receipt_due = trace->receipt_with_save = false;
     if (!trace->record->awaited)
         host_send(trace->host, ENVELOPE(RECEIPT, receipt, &receipt));
 }
@@ -78,40 +78,95 @@ bool run_is_kept(const Run *run)
     return !run->cancelled && !run_is_sample(run->manifest->run);
 }
 
-bool run_save(Run *run)
+bool run_is_saved(const Run *run)
+{
+    return !run->unsaved && !run->saving;
+}
+
+void run_save(Run *run)
 {
     CollectorEnv *env = run->env;
-    g_autoptr(GError) error = NULL;
-    if (run->unsaved && !env->io.save_run(env->context, run->manifest, &error)) {
-        run->removed = !env->io.run_exists(env->context, run->manifest->run);
-        if (!run->save_problem && !run->removed)
-            env_log(env, "%s; trying on", error->message);
-        g_free(run->save_problem);
-        run->save_problem = g_strdup(error->message);
-        run->next_save = env_now(env) + SAVE_RETRY;
-        return false;
-    }
-    g_clear_pointer(&run->save_problem, g_free);
+    if (!run->unsaved || run->saving || run->deleted)
+        return;
+    EACH_TRACE(trace, run)
+        trace->receipt_with_save = trace->receipt_due;
     run->unsaved = false;
+    run->saving = run->saving_for_merge = true;
+    env->io.save_run(env->context, run->manifest, run);
+}
+
+/* The start is chosen after the first save, so that a slow disk cannot use up the lead. */
+static void open_window(Run *run)
+{
+    CollectorEnv *env = run->env;
+    Manifest *manifest = run->manifest;
+    Instant now = env->io.now(env->context);
+    run->start->start_ns = manifest->start_ns = now.wall + run->lead;
+    run->started_at = now.steady;
+    run->window_ends = now.steady + run->lead + manifest->duration_ms * MILLISECOND;
+    run->next_save = now.steady + run->lead + SAVE_INTERVAL;
+    run->lead = 0;
+    run_changed(run);
+    EACH_TRACE(trace, run) {
+        trace->host->quiet_until = run->window_ends + REPEAT_INTERVAL;
+        env->counters.traces_missing += !trace->record->awaited;
+    }
+    env->counters.captures_started++;
+    env_log(env, "run %s: capturing %zu host%s of job %s", manifest->run, run->host_count,
+            plural(run->host_count), manifest->job);
+}
+
+void run_saved(Run *run, const char *problem)
+{
+    CollectorEnv *env = run->env;
+    run->saving = false;
+    env_tick_soon(env);
+    if (problem && !run->save_problem)
+        env_log(env, "%s%s", problem, run->lead ? "" : "; trying on");
+    g_free(run->save_problem);
+    run->save_problem = g_strdup(problem);
+    if (problem) {
+        run->unsaved = true;
+        run->next_save = env_now(env) + SAVE_RETRY;
+        run->cancelled |= run->lead != 0;
+        env->counters.captures_failed += run->lead != 0;
+        return;
+    }
+    run->merge_needs_save &= !run->saving_for_merge;
     run->next_save =
         env_now(env) + SAVE_INTERVAL + run->manifest->n_traces * SAVE_INTERVAL_PER_TRACE;
     EACH_TRACE(trace, run) {
-        if (trace->receipt_due)
+        if (trace->receipt_due && (trace->receipt_with_save || !run->unsaved) && !run->deleted)
             run_send_receipt(trace);
     }
-    return true;
+    if (run->lead && !run->cancelled)
+        open_window(run);
+}
+
+void run_mark_deleted(Run *run)
+{
+    run->deleted = true;
+    EACH_TRACE(trace, run) {
+        if (trace->transfer.state != TRANSFER_COMMITTING)
+            credit_abandon(run->credit, &trace->transfer);
+    }
+    run->env->io.close_run(run->env->context, run->manifest->run, false);
+    env_tick_soon(run->env);
 }
 
 void run_free(Run *run)
 {
     CollectorEnv *env = run->env;
-    if (run->unsaved && run_is_kept(run))
-        run_save(run);
+    /* A run that never ordered its start has nothing to keep. */
+    bool is_kept = run_is_kept(run) && !run->lead;
+    if (run->unsaved && is_kept && !run->deleted)
+        env->io.save_run(env->context, run->manifest, NULL);
     EACH_TRACE(trace, run) {
         credit_abandon(run->credit, &trace->transfer);
         host_release(trace->host);
     }
-    env->io.close_run(env->context, run->manifest->run, !run_is_kept(run));
+    if (!run->deleted)
+        env->io.close_run(env->context, run->manifest->run, !is_kept);
     g_hash_table_unref(run->by_target);
     g_free(run->save_problem);
     arena_free(run->arena);
@@ -127,40 +182,23 @@ void run_changed(Run *run)
 void run_needs_merge(Run *run)
 {
     run->manifest->merge = RUN_STATE(CAPTURING);
-    run->changed_since_merge = true;
+    run->changed_since_merge = run->merge_needs_save = true;
+    run->saving_for_merge = false;
     run_changed(run);
 }
 
-bool run_start(Run *run, const CaptureRequest *request, int64_t lead, GError **error)
+void run_start(Run *run, const CaptureRequest *request, int64_t lead)
 {
-    CollectorEnv *env = run->env;
-    Manifest *manifest = run->manifest;
-    if (!env->io.save_run(env->context, manifest, error)) {
-        run->cancelled = true;
-        return false;
-    }
-    /* The start is chosen after the save, so that a slow disk cannot use up the lead. */
-    Instant now = env->io.now(env->context);
-    manifest->start_ns = now.wall + lead;
-    run->window_ends = now.steady + lead + manifest->duration_ms * MILLISECOND;
-    run->next_save = now.steady + lead + SAVE_INTERVAL;
-    run_changed(run);
-
+    const Manifest *manifest = run->manifest;
     Podprof__Start start = PODPROF__START__INIT;
     start.capture_id = manifest->capture_id;
     start.run = manifest->run;
-    start.start_ns = manifest->start_ns;
     start.duration_ms = manifest->duration_ms;
     start.export_timeout_ms = manifest->export_timeout_ms;
     start.options = request->options;
     start.n_options = request->n_options;
     run->start = control_copy(run->arena, &start);
-    EACH_TRACE(trace, run) {
-        trace->host->quiet_until = run->window_ends + REPEAT_INTERVAL;
-        env->counters.traces_missing += !trace->record->awaited;
-    }
-    env->counters.captures_started++;
-    env_log(env, "run %s: capturing %zu host%s of job %s", manifest->run, run->host_count,
-            plural(run->host_count), manifest->job);
-    return true;
+    run->lead = lead;
+    run_changed(run);
+    run_save(run);
 }

@@ -17,7 +17,8 @@ typedef struct {
     TraceId id;
     /* The run ends without it, and its record says why. It is still taken if it comes. */
     bool stalled;
-    bool receipt_due; /* once the manifest is saved */
+    bool receipt_due;       /* once the manifest is saved */
+    bool receipt_with_save; /* once the save that is under way has ended */
 
     /* What its worker has reported: reports.h. */
     Podprof__TraceReport__Stage stage;
@@ -42,13 +43,17 @@ struct Run {
     size_t host_count;
     Podprof__Start *start; /* NULL if an earlier process gave the order */
     int64_t started_at, window_ends, changed_at;
+    int64_t lead; /* not 0 while the start waits for the first save */
     bool ending_early, cancelled;
 
-    bool unsaved;
-    bool removed; /* from the disk, by a user or the hook */
+    bool unsaved, saving;
+    /* Its directory is gone or is another run's, so nothing may touch that any more. */
+    bool deleted;
     int64_t next_save;
     char *save_problem; /* NULL unless the last save failed */
     int commits_running;
+    /* A change that calls for a merge is not on the disk yet; the save under way has them all. */
+    bool merge_needs_save, saving_for_merge;
     bool changed_since_merge, changed_since_hook; /* since each was last started */
 };
 
@@ -60,8 +65,10 @@ struct Run {
 Run *run_new(Registry *registry, Credit *credit, Arena *arena, Manifest *manifest);
 /* Saves and closes it, or removes it from the disk if it is not to be kept. */
 void run_free(Run *run);
-/* Saves the manifest, and sets the window to begin after `lead`. A failure cancels the run. */
-bool run_start(Run *run, const CaptureRequest *request, int64_t lead, GError **error);
+/* Saves the manifest, and then sets the window to begin after `lead`. A failure cancels the run. */
+void run_start(Run *run, const CaptureRequest *request, int64_t lead);
+/* Closes it, and ends its uploads. */
+void run_mark_deleted(Run *run);
 
 /* NULL if there is none. */
 RunTrace *run_find_trace(const Run *run, const Host *host, const char *label);
@@ -71,8 +78,11 @@ bool run_is_kept(const Run *run);
 /* The manifest has changed; in the second, so that the results are out of date. */
 void run_changed(Run *run);
 void run_needs_merge(Run *run);
-/* Saves the manifest if it has changed, and then sends the receipts that waited for that. */
-bool run_save(Run *run);
+/* Begins to save the manifest if it has changed, unless a save is under way. */
+void run_save(Run *run);
+/* Takes the result, and sends the receipts that waited for it. */
+void run_saved(Run *run, const char *problem);
+bool run_is_saved(const Run *run);
 
 /* Tells the worker what it may do with a trace, if the run no longer waits for that. */
 void run_send_receipt(RunTrace *trace);

@@ -14,7 +14,8 @@ struct Runs {
     CollectorEnv *env;
     Registry *registry;
     Credit *credit;
-    GPtrArray *open; /* of OpenRun */
+    GPtrArray *open;      /* of OpenRun */
+    int64_t last_removal; /* a request's id */
 };
 
 static OpenRun *add(Runs *runs, Arena *arena, Manifest *manifest)
@@ -49,26 +50,102 @@ void runs_free(Runs *runs)
     g_free(runs);
 }
 
-bool runs_start(Runs *runs, Arena *arena, Manifest *manifest, Requester requester,
-                const CaptureRequest *request, int64_t lead, GError **error)
+void runs_start(Runs *runs, Arena *arena, Manifest *manifest, Requester requester,
+                const CaptureRequest *request, int64_t lead)
 {
     OpenRun *open = add(runs, arena, manifest);
-    if (!run_start(open->run, request, lead, error)) {
-        g_ptr_array_remove(runs->open, open);
-        return false;
-    }
+    run_start(open->run, request, lead);
     requests_take_capture(&open->requests, requester, WISH(GO_ON));
-    return true;
 }
 
 static OpenRun *find_capture(const Runs *runs, int64_t capture_id)
 {
     for (size_t i = 0; i < runs->open->len; i++) {
         OpenRun *open = runs->open->pdata[i];
-        if (open->run->manifest->capture_id == capture_id)
+        if (open->run->manifest->capture_id == capture_id && !open->run->deleted)
             return open;
     }
     return NULL;
+}
+
+static void give_up(OpenRun *open)
+{
+    run_mark_deleted(open->run);
+    requests_fail(&open->requests, "the run was deleted");
+}
+
+static void give_up_if_deleted(OpenRun *open)
+{
+    const CollectorEnv *env = open->run->env;
+    if (!open->run->deleted && env->io.run_is_deleted(env->context, open->run->manifest->run))
+        give_up(open);
+}
+
+/* A name may have passed to another run since this one was opened. */
+static OpenRun *find_name(const Runs *runs, const char *name)
+{
+    for (size_t i = 0; i < runs->open->len; i++) {
+        OpenRun *open = runs->open->pdata[i];
+        if (!g_str_equal(open->run->manifest->run, name))
+            continue;
+        give_up_if_deleted(open);
+        if (!open->run->deleted)
+            return open;
+    }
+    return NULL;
+}
+
+bool runs_free_name(Runs *runs, const char *name)
+{
+    const CollectorEnv *env = runs->env;
+    OpenRun *living = find_name(runs, name);
+    /* The whole log directory was deleted, and is about to be made anew. */
+    if (living && !env->io.run_exists(env->context, name))
+        give_up(living);
+    for (size_t i = 0; i < runs->open->len; i++) {
+        const OpenRun *open = runs->open->pdata[i];
+        if (open->run->deleted && g_str_equal(open->run->manifest->run, name) &&
+            finish_is_writing(&open->finish))
+            return false;
+    }
+    return true;
+}
+
+static bool is_in_progress(const OpenRun *open)
+{
+    bool moving = false;
+    EACH_TRACE(trace, open->run)
+        moving |= trace->transfer.state != TRANSFER_NONE;
+    return moving || open->run->manifest->state == RUN_STATE(CAPTURING) ||
+           open->run->manifest->hook_due || open->finish.merging;
+}
+
+bool runs_remove(Runs *runs, const char *name, GError **error)
+{
+    const CollectorEnv *env = runs->env;
+    OpenRun *open = find_name(runs, name);
+    if (open && is_in_progress(open))
+        return fail(error, "the run %s is in progress; try again when it has ended", name);
+    if (open)
+        give_up(open);
+    return env->io.remove_run(env->context, name, error);
+}
+
+void runs_take_removal(Runs *runs, Requester requester, const char *name)
+{
+    g_autoptr(GError) error = NULL;
+    Podprof__Removal removed = PODPROF__REMOVAL__INIT;
+    Podprof__Reply reply = PODPROF__REPLY__INIT;
+    removed.run = (char *)name;
+    reply.kind_case = REPLY(REMOVED);
+    reply.removed = &removed;
+    /* A repeat of the request must not remove a new run of that name. */
+    if (requester.request_id == runs->last_removal || runs_remove(runs, name, &error)) {
+        runs->last_removal = requester.request_id;
+        env_reply(runs->env, requester, &reply);
+    } else {
+        env_reply_failure(runs->env, requester, error->message);
+    }
 }
 
 static RunTrace *find_trace(const Runs *runs, const Host *host, const TraceId *id)
@@ -79,11 +156,9 @@ static RunTrace *find_trace(const Runs *runs, const Host *host, const TraceId *i
 
 static OpenRun *open_run(Runs *runs, const char *name, GError **error)
 {
-    for (size_t i = 0; i < runs->open->len; i++) {
-        OpenRun *open = runs->open->pdata[i];
-        if (g_str_equal(open->run->manifest->run, name))
-            return open;
-    }
+    OpenRun *open = find_name(runs, name);
+    if (open)
+        return open;
     g_autoptr(Arena) arena = arena_new();
     Manifest *manifest = runs->env->io.open_run(runs->env->context, arena, name, error);
     return manifest ? add(runs, g_steal_pointer(&arena), manifest) : NULL;
@@ -121,7 +196,8 @@ void runs_take_report(Runs *runs, Host *host, const TraceReport *report)
     const CollectorEnv *env = runs->env;
     TraceId *id = report->id;
     if (!find_capture(runs, id->capture_id) && report_is_final(report) &&
-        env->io.run_exists(env->context, id->run) && !open_run(runs, id->run, NULL))
+        (env->io.run_exists(env->context, id->run) || !env->io.is_reachable(env->context)) &&
+        !open_run(runs, id->run, NULL))
         return; /* the run may be readable later, so the worker must keep its trace */
     RunTrace *trace = find_trace(runs, host, id);
     if (trace) {
@@ -157,7 +233,15 @@ void runs_hook_ended(void *ticket)
 /* False once the run can leave memory. */
 static bool advance(OpenRun *open, int64_t now)
 {
-    if (!open->run->cancelled) {
+    Run *run = open->run;
+    /* Only a run that is about to write can harm another, or be kept for nothing. */
+    if (run->unsaved || run->manifest->state == RUN_STATE(CAPTURING))
+        give_up_if_deleted(open);
+    if (run->lead && run->save_problem) {
+        requests_fail(&open->requests, run->save_problem);
+    } else if (run->lead && !run->cancelled) {
+        requests_advance(&open->requests, now);
+    } else if (!run->cancelled && !run->deleted) {
         EACH_TRACE(trace, open->run)
             reports_advance(trace, now);
         finish_advance(&open->finish, now);
@@ -179,7 +263,8 @@ const RunTrace *runs_find_recording(const Runs *runs, GHashTable *hosts)
     for (size_t i = 0; i < runs->open->len; i++) {
         const OpenRun *open = runs->open->pdata[i];
         EACH_TRACE(trace, open->run) {
-            if (reports_say_recording(trace) && g_hash_table_contains(hosts, trace->host))
+            if (!open->run->deleted && reports_say_recording(trace) &&
+                g_hash_table_contains(hosts, trace->host))
                 return trace;
         }
     }
@@ -191,7 +276,7 @@ unsigned runs_count_capturing(const Runs *runs)
     unsigned count = 0;
     for (size_t i = 0; i < runs->open->len; i++) {
         const OpenRun *open = runs->open->pdata[i];
-        count += open->run->manifest->state == RUN_STATE(CAPTURING);
+        count += !open->run->deleted && open->run->manifest->state == RUN_STATE(CAPTURING);
     }
     return count;
 }

@@ -1,6 +1,13 @@
 #include "collector/core/service.h"
 
+typedef struct {
+    const SlowAnswer *steps; /* NULL if there is none */
+    void *job;
+    Requester requester;
+} PendingAnswer;
+
 struct ServiceLink {
+    PendingAnswer *pending;
     const CollectorService *service;
     void *state;
     Registry *registry;
@@ -43,7 +50,7 @@ ServiceSet *service_set_start(Registry *registry)
     *set = (ServiceSet){registry->env, count};
     for (size_t i = 0; i < count; i++) {
         ServiceLink *link = &set->links[i];
-        *link = (ServiceLink){config->services[i], .registry = registry};
+        *link = (ServiceLink){g_new0(PendingAnswer, 1), config->services[i], .registry = registry};
         link->state = link->service->start(link, config->service_directory);
     }
     return set;
@@ -51,8 +58,12 @@ ServiceSet *service_set_start(Registry *registry)
 
 void service_set_stop(ServiceSet *set)
 {
-    for (size_t i = 0; i < set->count; i++)
-        set->links[i].service->stop(set->links[i].state);
+    for (ServiceLink *link = set->links; link < set->links + set->count; link++) {
+        if (link->pending->steps)
+            link->pending->steps->free(link->pending->job);
+        g_free(link->pending);
+        link->service->stop(link->state);
+    }
     g_free(set);
 }
 
@@ -69,8 +80,42 @@ void service_set_from_host(ServiceSet *set, const HostStatus *host,
                            const Podprof__ServiceMessage *message)
 {
     const ServiceLink *link = find(set, message->service);
-    if (link)
+    if (link && !link->pending->steps)
         link->service->from_host(link->state, host, message->payload);
+}
+
+static void send_answer(const ServiceLink *link, ProtobufCBinaryData payload, const GError *error)
+{
+    const CollectorEnv *env = link->registry->env;
+    Podprof__ServiceMessage answer = PODPROF__SERVICE_MESSAGE__INIT;
+    answer.service = (char *)link->service->name;
+    answer.payload = payload;
+    Podprof__Reply reply = PODPROF__REPLY__INIT;
+    reply.kind_case = REPLY(SERVICE);
+    reply.service = &answer;
+    if (error)
+        env_reply_failure(env, link->pending->requester, error->message);
+    else
+        env_reply(env, link->pending->requester, &reply);
+}
+
+void service_link_answer_later(const ServiceLink *link, const SlowAnswer *steps, void *job)
+{
+    const CollectorEnv *env = link->registry->env;
+    link->pending->steps = steps;
+    link->pending->job = job;
+    env->io.work_aside(env->context, steps->work, job, (void *)link);
+}
+
+void service_set_worked_aside(void *ticket)
+{
+    const ServiceLink *link = ticket;
+    const SlowAnswer *steps = g_steal_pointer(&link->pending->steps);
+    ProtobufCBinaryData payload = {0};
+    g_autoptr(GError) error = NULL;
+    steps->answer(link->pending->job, &payload, &error);
+    send_answer(link, payload, error);
+    steps->free(link->pending->job);
 }
 
 void service_set_from_operator(ServiceSet *set, Requester requester,
@@ -78,19 +123,25 @@ void service_set_from_operator(ServiceSet *set, Requester requester,
 {
     const ServiceLink *link = find(set, message->service);
     g_autoptr(Arena) arena = arena_new();
+    if (!link) {
+        env_reply_failure(
+            set->env, requester,
+            arena_printf(arena, "the collector has no service named %s", message->service));
+        return;
+    }
+    if (!link->pending->steps || link->pending->requester.request_id == requester.request_id)
+        link->pending->requester = requester;
+    /* The operator repeats its request, and meanwhile knows that it was heard. */
+    if (link->pending->steps) {
+        env_reply_progress(set->env, requester, &(Podprof__Progress)PODPROF__PROGRESS__INIT);
+        return;
+    }
+    ProtobufCBinaryData payload = {0};
     g_autoptr(GError) error = NULL;
-    Podprof__ServiceMessage answer = PODPROF__SERVICE_MESSAGE__INIT;
-    answer.service = message->service;
-    Podprof__Reply reply = PODPROF__REPLY__INIT;
-    reply.kind_case = REPLY(SERVICE);
-    reply.service = &answer;
-    if (!link)
-        fail(&error, "the collector has no service named %s", message->service);
-    else if (link->service->from_operator(link->state, requester.request_id, message->payload,
-                                          arena, &answer.payload, &error))
-        env_reply(set->env, requester, &reply);
-    if (error)
-        env_reply_failure(set->env, requester, error->message);
+    link->service->from_operator(link->state, requester.request_id, message->payload, arena,
+                                 &payload, &error);
+    if (!link->pending->steps)
+        send_answer(link, payload, error);
 }
 
 int64_t service_set_advance(ServiceSet *set)
@@ -98,7 +149,7 @@ int64_t service_set_advance(ServiceSet *set)
     int64_t next = NEVER;
     for (size_t i = 0; i < set->count; i++) {
         const ServiceLink *link = &set->links[i];
-        if (!link->service->advance)
+        if (!link->service->advance || link->pending->steps)
             continue;
         int64_t asked = link->service->advance(link->state, service_link_now(link));
         next = MIN(next, asked);

@@ -24,6 +24,17 @@ struct CollectorService {
     int64_t (*advance)(void *state, Instant now);
 };
 
+/* An answer that takes long to make. */
+typedef struct {
+    void (*work)(void *job); /* on another thread */
+    bool (*answer)(void *job, ProtobufCBinaryData *answer, GError **error);
+    void (*free)(void *job);
+} SlowAnswer;
+
+/* For `from_operator` to call in place of answering. Until `work` has ended, the service gets no
+ * message, so the job may use its state. `steps` must be static. */
+void service_link_answer_later(const ServiceLink *link, const SlowAnswer *steps, void *job);
+
 Instant service_link_now(const ServiceLink *link);
 /* At most MAX_SERVICE_BYTES, which may be lost. */
 void service_link_send(const ServiceLink *link, const HostStatus *host,
@@ -40,5 +51,6 @@ void service_set_from_host(ServiceSet *set, const HostStatus *host,
                            const Podprof__ServiceMessage *message);
 void service_set_from_operator(ServiceSet *set, Requester requester,
                                const Podprof__ServiceMessage *message);
+void service_set_worked_aside(void *ticket);
 /* The earliest time that any of them asks for. */
 int64_t service_set_advance(ServiceSet *set);

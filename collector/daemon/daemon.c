@@ -19,6 +19,7 @@ struct CollectorDaemon {
     Hub *hub;
     Collector *collector;
     Tasks *tasks;
+    Upkeep *upkeep;
     LoopEvent *wake, *terminate, *interrupt;
     char *service_directory;
     GHashTable *local_calls; /* by peer */
@@ -74,6 +75,7 @@ static bool io_run_exists(void *io, const char *run)
 
 static bool io_create_run(void *io, const char *run, GError **error)
 {
+    upkeep_soon(((CollectorDaemon *)io)->upkeep);
     return store_create_run(store_of(io), run, error);
 }
 
@@ -82,9 +84,36 @@ static Manifest *io_open_run(void *io, Arena *arena, const char *run, GError **e
     return store_open_run(store_of(io), arena, run, error);
 }
 
-static bool io_save_run(void *io, const Manifest *manifest, GError **error)
+static bool io_run_is_deleted(void *io, const char *run)
 {
-    return store_save_run(store_of(io), manifest, error);
+    return store_run_is_deleted(store_of(io), run);
+}
+
+static bool io_is_reachable(void *io)
+{
+    return store_is_reachable(store_of(io));
+}
+
+static void io_save_run(void *io, const Manifest *manifest, void *ticket)
+{
+    g_autoptr(GError) error = NULL;
+    if (ticket)
+        tasks_save(((CollectorDaemon *)io)->tasks, manifest, ticket);
+    else if (!store_run_is_deleted(store_of(io), manifest->run) &&
+             !store_save_run(store_of(io), manifest, &error))
+        log_warning("%s", error->message);
+}
+
+static bool io_remove_run(void *io, const char *run, GError **error)
+{
+    bool removed = store_remove_run(store_of(io), run, error);
+    upkeep_empty_trash(((CollectorDaemon *)io)->upkeep);
+    return removed;
+}
+
+static void io_work_aside(void *io, void (*work)(void *job), void *job, void *ticket)
+{
+    tasks_work_aside(((CollectorDaemon *)io)->tasks, work, job, ticket);
 }
 
 static void io_close_run(void *io, const char *run, bool remove)
@@ -133,6 +162,10 @@ static const CollectorIo daemon_io = {
     .log = io_log,
     .send = io_send,
     .run_exists = io_run_exists,
+    .run_is_deleted = io_run_is_deleted,
+    .is_reachable = io_is_reachable,
+    .remove_run = io_remove_run,
+    .work_aside = io_work_aside,
     .create_run = io_create_run,
     .open_run = io_open_run,
     .save_run = io_save_run,
@@ -164,12 +197,6 @@ static void on_message(Peer from, const void *data, size_t size, void *context)
 static void on_stop_signal(EVENT_ARGUMENTS, void *loop)
 {
     event_base_loopbreak(loop);
-}
-
-static void resume_if_unfinished(const Manifest *manifest, void *collector)
-{
-    if (manifest_is_unfinished(manifest))
-        collector_resume(collector, manifest->run);
 }
 
 static Hub *listen_as_asked(CollectorDaemon *daemon, const CollectorOptions *options,
@@ -223,7 +250,8 @@ CollectorDaemon *collector_daemon_new(Loop *loop, const CollectorOptions *option
     daemon->collector = collector_new(&config, &daemon_io, daemon);
     daemon->tasks = tasks_new(loop, daemon->collector, daemon->wake, daemon->store,
                               options->child_memory_bytes, options->on_complete);
-    store_visit_runs(daemon->store, resume_if_unfinished, daemon->collector);
+    daemon->upkeep =
+        upkeep_new(loop, daemon->collector, daemon->wake, daemon->store, options->retention);
     loop_set_timer(daemon->wake, 0);
     return g_steal_pointer(&daemon);
 }
@@ -232,6 +260,7 @@ void collector_daemon_free(CollectorDaemon *daemon)
 {
     if (!daemon)
         return;
+    upkeep_free(daemon->upkeep);
     tasks_free(daemon->tasks);
     collector_free(daemon->collector);
     hub_close(daemon->hub);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/core/collector.h"
+#include "collector/daemon/upkeep.h"
 #include "net/loop.h"
 #include "net/zmq/keys.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     int64_t host_timeout_ns, forget_after_ns;
     int64_t upload_bytes_per_s;
     int64_t child_memory_bytes;
+    Retention retention;
 } CollectorOptions;
 
 CollectorDaemon *collector_daemon_new(Loop *loop, const CollectorOptions *options, GError **error);

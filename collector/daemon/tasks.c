@@ -21,7 +21,7 @@ struct Tasks {
     int64_t child_memory_bytes;
     const char *hook;
     Background *committers[2]; /* by Part, so that no summary waits behind a large trace */
-    Background *lister;
+    Background *savers, *lister, *aside;
     GHashTable *pending;
 };
 
@@ -37,6 +37,10 @@ typedef struct {
     FileFacts *facts;
     CommitOutcome outcome;
     GError *error;
+
+    Manifest *manifest;
+    void (*work)(void *job);
+    void *work_job;
 
     Requester requester;
     const char *job; /* NULL unless it lists runs */
@@ -86,6 +90,46 @@ void tasks_commit(Tasks *tasks, Upload upload, const FileFacts *facts, void *tic
     task->upload = (Upload){task->run, arena_strdup(task->arena, upload.trace), upload.part};
     task->facts = control_copy(task->arena, facts);
     background_run(tasks->committers[upload.part], commit, on_committed, task);
+}
+
+static void save(void *data)
+{
+    Task *task = data;
+    store_save_run(task->tasks->store, task->manifest, &task->error);
+}
+
+static void on_saved(void *data)
+{
+    Task *task = data;
+    collector_saved(task->ticket, task->error ? task->error->message : NULL);
+    task_end(task);
+}
+
+void tasks_save(Tasks *tasks, const Manifest *manifest, void *ticket)
+{
+    Task *task = task_new(tasks, manifest->run, ticket);
+    task->manifest = message_clone(task->arena, manifest);
+    background_run(tasks->savers, save, on_saved, task);
+}
+
+static void work_aside(void *data)
+{
+    Task *task = data;
+    task->work(task->work_job);
+}
+
+static void on_worked_aside(void *data)
+{
+    collector_worked_aside(((Task *)data)->ticket);
+    task_end(data);
+}
+
+void tasks_work_aside(Tasks *tasks, void (*work)(void *job), void *job, void *ticket)
+{
+    Task *task = task_new(tasks, "", ticket);
+    task->work = work;
+    task->work_job = job;
+    background_run(tasks->aside, work_aside, on_worked_aside, task);
 }
 
 static char *as_json(Arena *arena, const Podprof__Verdict *verdict)
@@ -224,7 +268,9 @@ Tasks *tasks_new(Loop *loop, Collector *collector, LoopEvent *wake, const Store 
         .child_memory_bytes = child_memory_bytes,
         .hook = hook,
         .committers = {background_new(loop, COMMIT_THREADS), background_new(loop, COMMIT_THREADS)},
+        .savers = background_new(loop, COMMIT_THREADS),
         .lister = background_new(loop, 1),
+        .aside = background_new(loop, 1),
         .pending = g_hash_table_new_full(NULL, NULL, task_free, NULL),
     };
     return tasks;
@@ -236,7 +282,9 @@ void tasks_free(Tasks *tasks)
         return;
     background_free(tasks->committers[PART(SUMMARY)]);
     background_free(tasks->committers[PART(RAW)]);
+    background_free(tasks->savers);
     background_free(tasks->lister);
+    background_free(tasks->aside);
     g_hash_table_unref(tasks->pending);
     g_free(tasks);
 }

@@ -1,4 +1,4 @@
-/* The slow parts of CollectorIo: verifying files, listing runs, the merge and the hook. */
+/* The slow parts of CollectorIo: saving, verifying files, listing runs, the merge and the hook. */
 #pragma once
 
 #include "collector/core/collector.h"
@@ -11,9 +11,11 @@ typedef struct Tasks Tasks;
  * shell command, or NULL. */
 Tasks *tasks_new(Loop *loop, Collector *collector, LoopEvent *wake, const Store *store,
                  int64_t child_memory_bytes, const char *hook);
-/* Finishes the commits, and kills the children. */
+/* Finishes the saves and commits, and kills the children. */
 void tasks_free(Tasks *tasks);
 
+void tasks_save(Tasks *tasks, const Manifest *manifest, void *ticket);
+void tasks_work_aside(Tasks *tasks, void (*work)(void *job), void *job, void *ticket);
 void tasks_commit(Tasks *tasks, Upload upload, const FileFacts *facts, void *ticket);
 void tasks_merge(Tasks *tasks, const char *run, void *ticket);
 void tasks_run_hook(Tasks *tasks, const Manifest *manifest, void *ticket);

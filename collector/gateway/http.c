@@ -2,10 +2,11 @@
 
 #include <event2/buffer.h>
 #include <event2/http.h>
+#include <event2/listener.h>
 
 #include "collector/gateway/http_metrics.h"
 
-enum { MAX_HEADER_BYTES = 16 << 10, IDLE_TIMEOUT_S = 30 };
+enum { MAX_HEADER_BYTES = 16 << 10, IDLE_TIMEOUT_S = 30, ACCEPT_PAUSE_US = 100000 };
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define PROMETHEUS_TEXT "text/plain; version=0.0.4; charset=utf-8"
@@ -36,6 +37,19 @@ static void on_other(struct evhttp_request *request, G_GNUC_UNUSED void *context
     reply(request, HTTP_NOTFOUND, PLAIN_TEXT, "podprof serves /healthz and /metrics\n");
 }
 
+static void resume_accepting(EVENT_ARGUMENTS, void *listener)
+{
+    evconnlistener_enable(listener);
+}
+
+/* Out of descriptors, accept() would fail in a hot loop, and libevent would log each time. */
+static void on_accept_failed(struct evconnlistener *listener, G_GNUC_UNUSED void *server)
+{
+    evconnlistener_disable(listener);
+    event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume_accepting, listener,
+                    &(struct timeval){.tv_usec = ACCEPT_PAUSE_US});
+}
+
 HttpServer *http_server_new(Loop *loop, int listener, CollectorDaemon *daemon)
 {
     HttpServer *server = evhttp_new(loop);
@@ -46,7 +60,8 @@ HttpServer *http_server_new(Loop *loop, int listener, CollectorDaemon *daemon)
     evhttp_set_cb(server, "/healthz", on_health, NULL);
     evhttp_set_cb(server, "/metrics", on_metrics, daemon);
     evhttp_set_gencb(server, on_other, NULL);
-    evhttp_accept_socket(server, listener);
+    struct evhttp_bound_socket *bound = evhttp_accept_socket_with_handle(server, listener);
+    evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), on_accept_failed);
     return server;
 }
 

@@ -9,14 +9,22 @@
 #include "common/vec.h"
 #include "proto/run_dir.h"
 
+#define LOCK_FILE "podprof/.lock"
 #define INCOMING "podprof/incoming"
 
 enum { RUN_LIST_FORMAT = 1 };
 
 struct Store {
-    char *runs, *samples;
-    GHashTable *locks; /* run name to descriptor */
+    char *runs, *samples, *trash;
+    GHashTable *locks; /* run name to RunLock */
+    dev_t disk;        /* that `runs` was last seen on */
 };
+
+/* The open file keeps its number from being used again, so that number identifies the run. */
+typedef struct {
+    int fd;
+    ino_t inode;
+} RunLock;
 
 char *store_run_directory(const Store *store, const char *run)
 {
@@ -31,7 +39,7 @@ static char *path_in_run(const Store *store, const char *run, const char *relati
 
 static bool lock_run(Store *store, const char *run, GError **error)
 {
-    g_autofree char *path = path_in_run(store, run, "podprof/.lock");
+    g_autofree char *path = path_in_run(store, run, LOCK_FILE);
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (fd < 0)
         return fail_errno(error, "cannot write %s", path);
@@ -39,13 +47,50 @@ static bool lock_run(Store *store, const char *run, GError **error)
         close(fd);
         return fail(error, "another collector is working on the run %s; ask that one", run);
     }
-    g_hash_table_insert(store->locks, g_strdup(run), GINT_TO_POINTER(fd));
+    struct stat status = {0};
+    fstat(fd, &status);
+    g_hash_table_insert(store->locks, g_strdup(run),
+                        g_memdup2(&(RunLock){fd, status.st_ino}, sizeof(RunLock)));
     return true;
 }
 
-static void unlock(void *fd)
+static void unlock(void *lock)
 {
-    close(GPOINTER_TO_INT(fd));
+    close(((RunLock *)lock)->fd);
+    g_free(lock);
+}
+
+bool store_is_reachable(Store *store)
+{
+    struct stat status;
+    if (stat(store->runs, &status) != 0)
+        return false;
+    store->disk = status.st_dev;
+    return true;
+}
+
+/* A log directory that a user has deleted is made again. One whose disk is not mounted is not:
+ * runs would go to the disk below, and be hidden when the right one comes back. */
+static bool check_disk_is_there(Store *store, GError **error)
+{
+    if (store_is_reachable(store))
+        return true;
+    g_autofree char *path = g_strdup(store->runs);
+    struct stat status = {0};
+    while (stat(path, &status) != 0 && strrchr(path, '/') != path)
+        *strrchr(path, '/') = '\0';
+    return status.st_dev == store->disk ||
+           fail(error, "the disk that holds %s is gone; mount it again", store->runs);
+}
+
+bool store_run_is_deleted(Store *store, const char *run)
+{
+    const RunLock *lock = g_hash_table_lookup(store->locks, run);
+    g_autofree char *path = path_in_run(store, run, LOCK_FILE);
+    struct stat status;
+    if (stat(path, &status) == 0)
+        return lock && status.st_ino != lock->inode;
+    return errno == ENOENT && store_is_reachable(store) && !store_run_exists(store, run);
 }
 
 static void remove_abandoned_samples(Store *store)
@@ -69,7 +114,9 @@ Store *store_open(const char *logdir, GError **error)
     }
     Store *store = g_new(Store, 1);
     *store = (Store){g_steal_pointer(&runs), g_build_filename(root, ".podprof-samples", NULL),
+                     g_build_filename(root, ".podprof-trash", NULL),
                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, unlock)};
+    store_is_reachable(store);
     remove_abandoned_samples(store);
     return store;
 }
@@ -81,6 +128,7 @@ void store_close(Store *store)
     g_hash_table_unref(store->locks);
     g_free(store->runs);
     g_free(store->samples);
+    g_free(store->trash);
     g_free(store);
 }
 
@@ -94,13 +142,12 @@ bool store_create_run(Store *store, const char *run, GError **error)
 {
     g_autofree char *directory = store_run_directory(store, run);
     g_autofree char *summaries = path_in_run(store, run, "podprof/summaries");
-    if (!file_make_directory(run_is_sample(run) ? store->samples : store->runs, error))
+    if (!check_disk_is_there(store, error) ||
+        !file_make_directory(run_is_sample(run) ? store->samples : store->runs, error))
         return false;
     if (mkdir(directory, 0777) != 0)
         return fail_errno(error, "cannot make the run %s", directory);
-    /* Committing the directory to its own name makes that name durable. */
-    if (file_make_directory(summaries, error) && lock_run(store, run, error) &&
-        file_commit(directory, directory, error))
+    if (file_make_directory(summaries, error) && lock_run(store, run, error))
         return true;
     store_close_run(store, run, true);
     return false;
@@ -177,7 +224,54 @@ bool store_save_run(const Store *store, const Manifest *manifest, GError **error
         g_autofree char *incoming = path_in_run(store, manifest->run, INCOMING);
         rmdir(incoming);
     }
-    return manifest_save(manifest, directory, error);
+    g_autofree char *path = run_dir_manifest(directory);
+    /* Committing a new run's directory to its own name makes that name durable. */
+    return (g_file_test(path, G_FILE_TEST_EXISTS) || file_commit(directory, directory, error)) &&
+           manifest_save(manifest, directory, error);
+}
+
+bool store_remove_run(Store *store, const char *run, GError **error)
+{
+    g_autofree char *directory = store_run_directory(store, run);
+    g_autofree char *manifest = run_dir_manifest(directory);
+    if (!g_file_test(manifest, G_FILE_TEST_EXISTS))
+        return fail(error, "there is no run named %s; `podprof runs` lists them", run);
+    if (!file_make_directory(store->trash, error) || !lock_run(store, run, error))
+        return false;
+    g_autofree char *id = g_uuid_string_random();
+    g_autofree char *hidden = g_build_filename(store->trash, id, NULL);
+    bool moved = rename(directory, hidden) == 0 || fail_errno(error, "cannot remove %s", directory);
+    g_hash_table_remove(store->locks, run);
+    return moved;
+}
+
+void store_empty_trash(const Store *store)
+{
+    g_autoptr(GPtrArray) names = file_list(store->trash, LIST_ALL);
+    for (size_t i = 0; i < names->len; i++) {
+        g_autofree char *path = g_build_filename(store->trash, names->pdata[i], NULL);
+        file_remove_tree(path);
+    }
+}
+
+static int64_t tree_bytes(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0)
+        return 0;
+    int64_t bytes = status.st_size;
+    g_autoptr(GPtrArray) names = S_ISDIR(status.st_mode) ? file_list(path, LIST_ALL) : NULL;
+    for (size_t i = 0; names && i < names->len; i++) {
+        g_autofree char *below = g_build_filename(path, names->pdata[i], NULL);
+        bytes += tree_bytes(below);
+    }
+    return bytes;
+}
+
+int64_t store_run_bytes(const Store *store, const char *run)
+{
+    g_autofree char *directory = store_run_directory(store, run);
+    return tree_bytes(directory);
 }
 
 void store_visit_runs(const Store *store, RunVisitor *visit, void *context)

@@ -11,14 +11,23 @@ void store_close(Store *store);
 
 char *store_run_directory(const Store *store, const char *run);
 bool store_run_exists(const Store *store, const char *run);
+/* As in CollectorIo. */
+bool store_is_reachable(Store *store);
+bool store_run_is_deleted(Store *store, const char *run);
 
 /* These lock the run, since collectors may share a log directory. */
 bool store_create_run(Store *store, const char *run, GError **error);
 Manifest *store_open_run(Store *store, Arena *arena, const char *run, GError **error);
 void store_close_run(Store *store, const char *run, bool remove);
-bool store_save_run(const Store *store, const Manifest *manifest, GError **error);
+/* Moves a run that is not open to the trash. */
+bool store_remove_run(Store *store, const char *run, GError **error);
 
-/* Calls `visit` for each run that has a manifest. */
+/* These three may run on any thread. */
+bool store_save_run(const Store *store, const Manifest *manifest, GError **error);
+void store_empty_trash(const Store *store);
+int64_t store_run_bytes(const Store *store, const char *run);
+
+/* Calls `visit` for each run that has a manifest. May run on any thread. */
 typedef void RunVisitor(const Manifest *manifest, void *context);
 void store_visit_runs(const Store *store, RunVisitor *visit, void *context);
 

@@ -198,6 +198,8 @@ bool request_check(const Podprof__Request *request, GError **error)
     case REQUEST(FETCH):
         return name_check("run name", request->fetch->run, MAX_NAME_BYTES, error) &&
                length_check("host list", request->fetch->hosts, MAX_HOST_LIST_BYTES, error);
+    case REQUEST(REMOVE):
+        return name_check("run name", request->remove->run, MAX_NAME_BYTES, error);
     case REQUEST(HOSTS):
         return optional_name_check("job name", request->hosts->job, error);
     case REQUEST(RUNS):

@@ -50,6 +50,8 @@ static bool answers(const Podprof__Reply *reply, const Podprof__Request *request
         return reply->kind_case == REPLY(HOSTS);
     case REQUEST(RUNS):
         return reply->kind_case == REPLY(RUNS);
+    case REQUEST(REMOVE):
+        return reply->kind_case == REPLY(REMOVED);
     case REQUEST(SERVICE):
         return reply->kind_case == REPLY(SERVICE);
     default:

@@ -1,6 +1,7 @@
 #include "net/grpc/server.h"
 
 #include <event2/listener.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "net/clock.h"
@@ -254,6 +255,13 @@ static void on_accept(struct evconnlistener *listener, int fd, G_GNUC_UNUSED str
     if (!make_room(server, fd)) {
         close(fd);
         return;
+    }
+    /* It takes the number that was just freed, or the reserve would fill up one by one. */
+    if (tcp_takes_reserve(fd)) {
+        int lower = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        close(fd);
+        if ((fd = lower) < 0)
+            return;
     }
     Connection *connection = g_new(Connection, 1);
     *connection = (Connection){

@@ -1,15 +1,18 @@
 """Captures from 128 and from 1,024 real workers with keys on, whose targets replay recorded traces.
 
-Usage: ./dev bench scale [FEW MANY]
+Usage: ./dev bench scale [FEW MANY]     these, and the sections stalls and stored
+       ./dev bench scale SECTION...     stalls, stored, or repeated, which is long
 """
 
 import os
 import pathlib
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 
+import bench_endurance
 import podprof
 from pod import Pod, statuses
 
@@ -88,19 +91,29 @@ def measure(count, with_idle):
 # Each worker looks through /proc for its target, and must not meet a thousand others on the way.
 # In a new namespace the targets have the lowest process ids. It also ends all that was started.
 if os.getpid() != 1:
-    isolate = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    isolate = ["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
     isolate += ["--map-root-user"] if os.geteuid() else []
     os.execvp(isolate[0], [*isolate, sys.executable, *sys.argv])
 
-few, many = map(int, sys.argv[1:] or [128, 1024])
-few_cpu, _, _ = measure(few, with_idle=False)
-many_cpu, peak, (idle_size, idle_cpu) = measure(many, with_idle=True)
-figures = [
-    ("the collector's peak memory, MB", peak, 256),
-    (f"its CPU a host at {many}, over that at {few}", many_cpu / few_cpu, 1.5),
-    ("the largest idle worker after the captures, proportional MB", idle_size, 10),
-    ("the busiest idle worker, % of a core", idle_cpu, 0.1),
-]
+subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+
+
+def pod_sizes(few=128, many=1024):
+    few_cpu, _, _ = measure(few, with_idle=False)
+    many_cpu, peak, (idle_size, idle_cpu) = measure(many, with_idle=True)
+    return [
+        ("the collector's peak memory, MB", peak, 256),
+        (f"its CPU a host at {many}, over that at {few}", many_cpu / few_cpu, 1.5),
+        ("the largest idle worker after the captures, proportional MB", idle_size, 10),
+        ("the busiest idle worker, % of a core", idle_cpu, 0.1),
+    ]
+
+
+sections = [word for word in sys.argv[1:] if word in bench_endurance.SECTIONS]
+figures = [] if sections else pod_sizes(*map(int, sys.argv[1:]))
+for section in sections or ["stalls", "stored"]:
+    with tempfile.TemporaryDirectory() as directory, Pod(directory, keys=True) as pod:
+        figures += bench_endurance.SECTIONS[section](pod)
 for name, figure, target in figures:
     print(f"{name}: {figure:.3g} (target: under {target})")
 sys.exit(any(figure >= target for _, figure, target in figures))

@@ -1,4 +1,4 @@
-/* Random schedules of loss, duplication, delay, kills, freezes, cuts and full disks.
+/* Random schedules of loss, duplication, delay, kills, freezes, cuts, full disks and deleted runs.
  *
  * PODPROF_SEED=N replays one schedule and prints its events; PODPROF_SCHEDULES=N runs more. */
 #include "tests/support/sim.h"
@@ -57,19 +57,22 @@ TEST(every_trace_is_stored_intact_or_named_as_missing)
     }
     print_message("%u schedules: %u traces stored, %u named as missing; %u restarts, %u uploads "
                   "resumed, %u merges repeated, %u fetches, %u evictions, %u refused as busy, "
-                  "%u cancelled\n",
+                  "%u cancelled, %u deleted, %u names reused, %u stalls of the collector, %u "
+                  "merges during which files landed\n",
                   count, counts.stored, counts.missing, counts.restarts, counts.resumed,
                   counts.merged_again, counts.fetched, counts.evicted, counts.refused,
-                  counts.cancelled);
+                  counts.cancelled, counts.deleted, counts.names_reused, counts.collector_stalls,
+                  counts.landed_in_merge);
     if (count >= SCHEDULES)
         assert_true(counts.stored > count && counts.missing && counts.restarts && counts.resumed &&
                     counts.merged_again && counts.fetched && counts.evicted && counts.refused &&
-                    counts.cancelled);
+                    counts.cancelled && counts.deleted && counts.names_reused &&
+                    counts.collector_stalls && counts.landed_in_merge);
 }
 
 TEST(a_fetch_from_an_absent_host_outlives_the_collector)
 {
-    enum { SEED_THAT_DOES_SO = 6657 };
+    enum { SEED_THAT_DOES_SO = 5790 };
     SimCounts counts = {0};
     g_autoptr(Sim) sim = sim_new(SEED_THAT_DOES_SO, true, &counts);
     run_to_the_end(sim);

@@ -1,6 +1,8 @@
 """Listeners that get more connections than they have file descriptors."""
 
 import contextlib
+import http.client
+import pathlib
 import select
 import socket
 
@@ -44,3 +46,20 @@ def test_a_worker_captures_while_its_debug_listener_is_crowded(tmp_path):
         pod.wait_for_hosts(1)
         with too_many_connections(listener):
             assert statuses(pod.capture("--expect", 1)) == {"node0": "stored"}
+
+
+def test_http_out_of_descriptors_says_nothing_and_recovers(tmp_path):
+    with Pod(tmp_path) as pod:
+        port = podprof.free_port()
+        pod.start_collector("--http-listen", f"127.0.0.1:{port}", prefix=FEW_DESCRIPTORS)
+        peers = [socket.create_connection(("127.0.0.1", port)) for _ in range(LIMIT + 20)]
+        descriptors = pathlib.Path(f"/proc/{pod.collector.pid}/fd")
+        podprof.wait_for(
+            lambda: len(list(descriptors.iterdir())) >= LIMIT, "all descriptors in use"
+        )
+        for peer in peers:
+            peer.close()
+        health = http.client.HTTPConnection("127.0.0.1", port)
+        health.request("GET", "/healthz")
+        assert health.getresponse().status == 200
+        assert "accept" not in pod.collector.said()

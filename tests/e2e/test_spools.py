@@ -40,8 +40,7 @@ def test_the_limit_holds_over_all_jobs_and_the_oldest_trace_goes_first(pod):
     assert "discarding a trace of run a" in worker.said()
     assert jobs_with_traces(pod, "node1") == ["elsewhere"]
 
-    pod.start_worker("node0", pod.target, "--job", "b")
-    pod.wait_for_hosts(1)
+    pod.start_worker("node0", pod.target, "--job", "b").wait_for_line("connected")
     assert statuses(pod.begin("fetch", "b").receipt()) == {"node0": "stored"}
 
 

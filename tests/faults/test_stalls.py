@@ -1,7 +1,10 @@
-"""Something slow beside a healthy worker must not make that worker look frozen."""
+"""Something slow beside a healthy worker, or in the collector, must not make it look frozen."""
+
+import signal
+import subprocess
 
 import podprof
-from pod import by_name, statuses
+from pod import Pod, by_name, statuses
 from stalls import NameServer, stalling
 
 STORED = {"node0": "stored"}
@@ -61,3 +64,38 @@ def test_names_that_appear_late_or_move_are_followed(pod):
         worker.wait_for_line("answers")
         assert statuses(pod.capture("--expect", 1)) == STORED
         assert worker.said().count("cannot resolve head.test") == 1
+
+
+def test_a_slow_sync_does_not_silence_the_collector(tmp_path):
+    with Pod(tmp_path) as pod:
+        pod.start_collector("--host-timeout", "1s", prefix=stalling(sync_s=1))
+        pod.start_hosts(1)
+        assert statuses(pod.capture("--expect", 1, "--raw", "none")) == {"node0": "summarized"}
+        assert "gone silent" not in pod.workers["node0"].said()
+
+
+def test_a_collector_that_was_stopped_blames_no_worker(pod):
+    pod.start_collector("--host-timeout", "2s")
+    pod.start_hosts(3)
+    pod.capture("--expect", 3)
+    pod.collector.send_signal(signal.SIGSTOP)
+    for worker in pod.workers.values():
+        worker.wait_for_line("gone silent")
+    capture = pod.begin("capture", "--hosts", "node[0-2]", "--duration", "50ms")
+    pod.collector.send_signal(signal.SIGCONT)
+    assert set(statuses(capture.receipt()).values()) == {"stored"}
+
+
+def test_a_log_directory_whose_disk_is_gone_is_not_made_on_the_disk_below(pod):
+    pod.logdir.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", pod.logdir], check=True)
+    pod.start_collector()
+    pod.start_hosts(1)
+    subprocess.run(["umount", "--lazy", pod.logdir], check=True)
+    assert "mount it again" in pod.operate("capture", "--expect", 1, code=1).stderr
+    assert not list(pod.logdir.iterdir())
+
+
+def test_http_beyond_loopback_comes_with_a_warning(tmp_path):
+    with Pod(tmp_path, keys=True) as pod:
+        pod.start_collector("--http-listen", "*:0").wait_for_line("keys do not cover --http-listen")

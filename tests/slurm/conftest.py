@@ -9,6 +9,7 @@ from podprof import wait_for
 from slurm_jobs import NODES
 
 USER = "trainee"
+ALL_NODES = f"--nodes={len(NODES)}"
 
 
 class Cluster:
@@ -36,8 +37,8 @@ class Cluster:
         """As the user, on the login node."""
         return self.head.sh(f"cd; {script}", user=USER, **options)
 
-    def submit(self, script, options=""):
-        submit = f"sbatch --parsable --nodes={len(NODES)} {options}"
+    def submit(self, script, options="", components=ALL_NODES):
+        submit = f"sbatch --parsable {components} {options}"
         return Job(self, self.sh(submit, input=f"#!/bin/bash\n{script}\n").stdout.strip())
 
 

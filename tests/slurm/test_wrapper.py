@@ -40,6 +40,16 @@ def test_captures_after_a_delay_and_keeps_the_exit_code(cluster):
     assert_clean(job)
 
 
+def test_a_heterogeneous_job_has_a_worker_on_every_component(cluster):
+    command = training().replace("srun", "srun --het-group=0,1", 1)
+    script = f"exec podprof-slurm-run --after 1s --duration=1s --run all -- {command}"
+    job = cluster.submit(script, components="--nodes=1 : --nodes=2")
+    job.wait_for_line("The run is complete")
+    finish(job)
+    assert_whole(result(job, "all", "manifest"))
+    assert_clean(job)
+
+
 def test_captures_a_port_range_on_request_with_the_jobs_keys(cluster):
     command = training(port="9000 + SLURM_LOCALID")
     job = start(cluster, "--target gpu=localhost:9000-9001", command, "--ntasks-per-node=2")

@@ -154,6 +154,7 @@ static void on_fault(SimEvent *event)
         schedule_fate(sim, length, on_start, node);
     } else if (kind == FREEZE) {
         node->frozen_until = sim->now + length;
+        sim->counts->collector_stalls += node == &sim->collector.node;
     } else if (kind == CUT) {
         node->cut_until = sim->now + length;
     } else if (kind == FULL_DISK) {
@@ -162,6 +163,21 @@ static void on_fault(SimEvent *event)
     } else {
         sim_reconnect(node);
     }
+}
+
+/* By hand, behind the collector's back, or else by asking it. */
+static void on_deletion(SimEvent *event)
+{
+    Sim *sim = event->node->sim;
+    SimCollector *collector = &sim->collector;
+    const Manifest *manifest = sim_saved_manifest(sim, event->arena, SIM_SHARED_RUN);
+    bool deleted = collector->node.alive && sim_between(sim, 0, 1)
+                       ? collector_remove_run(collector->collector, SIM_SHARED_RUN, NULL)
+                       : g_hash_table_remove(collector->runs, SIM_SHARED_RUN);
+    if (deleted)
+        sim_log(&collector->node, "has its shared run deleted");
+    collector->deleted_captures |= deleted && manifest ? 1U << manifest->capture_id : 0;
+    sim->counts->deleted += deleted;
 }
 
 static void plan_faults(Sim *sim)
@@ -176,6 +192,8 @@ static void plan_faults(Sim *sim)
                               : &sim->hosts[sim_between(sim, 0, sim->host_count - 1)].node;
         schedule_fate(sim, sim_between(sim, SECOND, STORM), on_fault, victim);
     }
+    for (int64_t i = sim_between(sim, 0, 3); i > 0; i--)
+        schedule_fate(sim, sim_between(sim, SECOND, STORM), on_deletion, NULL);
 }
 
 static void free_trace(void *data)

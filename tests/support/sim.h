@@ -55,7 +55,7 @@ typedef struct {
 typedef struct {
     GBytes *manifest;
     GHashTable *partial, *final; /* "NAME/PART" to GByteArray */
-    size_t merged_traces;
+    size_t merged_traces, files_at_merge;
     unsigned hooks;
 } SimRun;
 
@@ -63,6 +63,7 @@ typedef struct {
     SimNode node;
     Collector *collector;
     GHashTable *runs;
+    unsigned deleted_captures; /* a bit for each id */
     /* As in CollectorConfig. A test sets them before the simulation runs. */
     const CollectorService *const *services;
     const char *service_directory;
@@ -80,6 +81,7 @@ typedef struct {
 /* What the schedules exercised. */
 typedef struct {
     unsigned stored, missing, resumed, merged_again, restarts, evicted, fetched, refused, cancelled;
+    unsigned deleted, names_reused, collector_stalls, landed_in_merge;
 } SimCounts;
 
 struct Sim {
@@ -133,4 +135,7 @@ void sim_collector_init(SimCollector *collector);
 Manifest *sim_saved_manifest(Sim *sim, Arena *arena, const char *name);
 bool sim_holds(Sim *sim, const char *run, const char *trace, Part part, GBytes *contents);
 void sim_operator_init(SimOperator *user, size_t index);
+/* The name that several operators may ask for. */
+#define SIM_SHARED_RUN "shared"
+bool sim_was_deleted(const Sim *sim, int64_t capture_id);
 bool sim_was_cancelled(const Sim *sim, int64_t capture_id);

@@ -70,6 +70,9 @@ static bool io_create_run(void *io, const char *name, GError **error)
 {
     if (!can_write(io, error) || (run_of(io, name) && !fail(error, "the run exists")))
         return false;
+    SimCollector *self = io;
+    self->node.sim->counts->names_reused +=
+        self->deleted_captures && g_str_equal(name, SIM_SHARED_RUN);
     SimRun run = {.partial = new_directory(), .final = new_directory()};
     g_hash_table_insert(((SimCollector *)io)->runs, g_strdup(name), g_memdup2(&run, sizeof run));
     return true;
@@ -92,16 +95,72 @@ static Manifest *io_open_run(void *io, Arena *arena, const char *name, GError **
     return manifest;
 }
 
-static bool io_save_run(void *io, const Manifest *manifest, GError **error)
+static bool io_run_is_deleted(void *io, const char *name)
 {
-    if (!can_write(io, error))
-        return false;
-    g_autoptr(Arena) arena = arena_new();
-    ProtobufCBinaryData packed = message_pack(arena, manifest);
+    return !run_of(io, name);
+}
+
+static bool io_is_reachable(G_GNUC_UNUSED void *io)
+{
+    return true;
+}
+
+static SimEvent *schedule_task(void *io, void (*happen)(SimEvent *), void *ticket)
+{
+    SimNode *node = io;
+    SimEvent *event = sim_schedule(node, sim_between(node->sim, 0, 200 * MILLISECOND), happen);
+    event->ticket = ticket;
+    return event;
+}
+
+/* Gives the problem, or NULL. */
+static const char *write_manifest(void *io, const Manifest *manifest)
+{
     SimRun *run = run_of(io, manifest->run);
+    if (!run || !can_write(io, NULL))
+        return "the manifest cannot be written";
+    g_autoptr(Arena) arena = arena_new();
+    const Manifest *earlier = sim_saved_manifest(((SimNode *)io)->sim, arena, manifest->run);
+    sim_require(((SimNode *)io)->sim, !earlier || earlier->capture_id == manifest->capture_id);
+    ProtobufCBinaryData packed = message_pack(arena, manifest);
     g_bytes_unref(run->manifest);
     run->manifest = g_bytes_new(packed.data, packed.len);
-    return true;
+    return NULL;
+}
+
+static void on_save(SimEvent *event)
+{
+    collector_saved(event->ticket, write_manifest(event->node, event->subject));
+}
+
+static void io_save_run(void *io, const Manifest *manifest, void *ticket)
+{
+    if (!ticket) {
+        write_manifest(io, manifest);
+        return;
+    }
+    SimNode *node = io;
+    int64_t longest = sim_chance(node->sim, 0.05) ? 4 * SECOND : 20 * MILLISECOND;
+    SimEvent *event = sim_schedule(node, sim_between(node->sim, 0, longest), on_save);
+    event->ticket = ticket;
+    event->subject = message_clone(event->arena, manifest);
+}
+
+static bool io_remove_run(void *io, const char *name, GError **error)
+{
+    return g_hash_table_remove(((SimCollector *)io)->runs, name) ||
+           fail(error, "there is no such run");
+}
+
+static void on_worked_aside(SimEvent *event)
+{
+    collector_worked_aside(event->ticket);
+}
+
+static void io_work_aside(void *io, void (*work)(void *job), void *job, void *ticket)
+{
+    work(job);
+    schedule_task(io, on_worked_aside, ticket);
 }
 
 static void io_close_run(void *io, const char *name, bool remove)
@@ -126,7 +185,7 @@ static GByteArray *partial_file(void *io, Upload upload)
 
 static int64_t io_bytes_held(void *io, Upload upload)
 {
-    int64_t held = partial_file(io, upload)->len;
+    int64_t held = run_of(io, upload.run) ? partial_file(io, upload)->len : 0;
     ((SimNode *)io)->sim->counts->resumed += held > 0;
     return held;
 }
@@ -136,6 +195,8 @@ static bool io_write(void *io, Upload upload, int64_t offset, const void *data, 
 {
     if (!can_write(io, error))
         return false;
+    if (!run_of(io, upload.run))
+        return fail(error, "there is no such run");
     sim_require(((SimNode *)io)->sim, offset == partial_file(io, upload)->len);
     g_byte_array_append(partial_file(io, upload), data, size);
     return true;
@@ -149,7 +210,7 @@ typedef struct {
 static void on_commit(SimEvent *event)
 {
     const Commit *commit = event->subject;
-    if (event->node->disk_full) {
+    if (event->node->disk_full || !run_of(event->node, commit->upload.run)) {
         collector_committed(event->ticket, COMMIT_FAILED, "the disk is full");
         return;
     }
@@ -164,14 +225,6 @@ static void on_commit(SimEvent *event)
     collector_committed(event->ticket, intact ? COMMIT_DONE : COMMIT_CORRUPT, "");
 }
 
-static SimEvent *schedule_task(void *io, void (*happen)(SimEvent *), void *ticket)
-{
-    SimNode *node = io;
-    SimEvent *event = sim_schedule(node, sim_between(node->sim, 0, 200 * MILLISECOND), happen);
-    event->ticket = ticket;
-    return event;
-}
-
 static void io_commit(void *io, Upload upload, const FileFacts *facts, void *ticket)
 {
     SimEvent *event = schedule_task(io, on_commit, ticket);
@@ -181,9 +234,13 @@ static void io_commit(void *io, Upload upload, const FileFacts *facts, void *tic
 
 static void on_merged(SimEvent *event)
 {
-    SimRun *run = event->subject;
-    event->node->sim->counts->merged_again += run->merged_traces > 0;
-    run->merged_traces = event->number;
+    SimRun *run = run_of(event->node, event->subject);
+    if (run) {
+        SimCounts *counts = event->node->sim->counts;
+        counts->merged_again += run->merged_traces > 0;
+        counts->landed_in_merge += g_hash_table_size(run->final) > run->files_at_merge;
+        run->merged_traces = event->number;
+    }
     collector_merged(event->ticket, &(MergeResult){RUN_STATE(COMPLETE), .answer = "an answer"});
 }
 
@@ -191,8 +248,10 @@ static void io_merge(void *io, const char *name, void *ticket)
 {
     SimEvent *event = schedule_task(io, on_merged, ticket);
     const Manifest *manifest = sim_saved_manifest(event->node->sim, event->arena, name);
-    event->subject = run_of(io, name);
-    for (size_t i = 0; i < manifest->n_traces; i++) {
+    event->subject = arena_strdup(event->arena, name);
+    if (manifest)
+        run_of(io, name)->files_at_merge = g_hash_table_size(run_of(io, name)->final);
+    for (size_t i = 0; manifest && i < manifest->n_traces; i++) {
         sim_require(event->node->sim, manifest->traces[i]->status != TRACE_STATUS(PENDING));
         event->number += manifest->traces[i]->status != TRACE_STATUS(MISSING);
     }
@@ -200,13 +259,16 @@ static void io_merge(void *io, const char *name, void *ticket)
 
 static void on_hook_ended(SimEvent *event)
 {
-    ((SimRun *)event->subject)->hooks++;
+    SimRun *run = run_of(event->node, event->subject);
+    if (run)
+        run->hooks++;
     collector_hook_ended(event->ticket);
 }
 
 static void io_run_hook(void *io, const Manifest *manifest, void *ticket)
 {
-    schedule_task(io, on_hook_ended, ticket)->subject = run_of(io, manifest->run);
+    SimEvent *event = schedule_task(io, on_hook_ended, ticket);
+    event->subject = arena_strdup(event->arena, manifest->run);
 }
 
 static void io_list_runs(void *io, Requester requester, G_GNUC_UNUSED const char *job)
@@ -220,6 +282,10 @@ static const CollectorIo collector_io = {
     .log = sim_log,
     .send = io_send,
     .run_exists = io_run_exists,
+    .run_is_deleted = io_run_is_deleted,
+    .is_reachable = io_is_reachable,
+    .remove_run = io_remove_run,
+    .work_aside = io_work_aside,
     .create_run = io_create_run,
     .open_run = io_open_run,
     .save_run = io_save_run,

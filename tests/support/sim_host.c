@@ -137,12 +137,13 @@ static bool io_save(void *io, const SpoolEntry *entry, GError **error)
 static void check_may_remove(SimHost *host, const TraceId *id)
 {
     Sim *sim = host->node.sim;
-    if (sim_was_cancelled(sim, id->capture_id) || run_is_sample(id->run))
+    if (sim_was_cancelled(sim, id->capture_id) || run_is_sample(id->run) ||
+        sim_was_deleted(sim, id->capture_id))
         return;
     g_autoptr(Arena) arena = arena_new();
     const Manifest *manifest = sim_saved_manifest(sim, arena, id->run);
     SimTrace *trace = trace_of(host, id);
-    sim_require(sim, manifest);
+    sim_require(sim, manifest && manifest->capture_id == id->capture_id);
     for (size_t i = 0; manifest && i < manifest->n_traces; i++) {
         const Podprof__TraceRecord *record = manifest->traces[i];
         if (!g_str_equal(record->host, host->node.name) || !g_str_equal(record->label, id->label))

@@ -97,7 +97,7 @@ void sim_operator_init(SimOperator *user, size_t index)
     };
     g_snprintf(user->node.name, sizeof user->node.name, "operator%zu", index);
     Podprof__CaptureRequest *capture = &user->capture;
-    capture->run = sim_chance(sim, 0.1) ? "shared" : user->node.name;
+    capture->run = sim_chance(sim, 0.5) ? SIM_SHARED_RUN : user->node.name;
     capture->hosts = sim_chance(sim, 0.3)
                          ? arena_printf(sim->arena, "node%d", (int)(index % sim->host_count))
                          : arena_printf(sim->arena, "node[0-%zu]", sim->host_count - 1);
@@ -117,6 +117,12 @@ bool sim_was_cancelled(const Sim *sim, int64_t capture_id)
            sim->operators[capture_id - 1].capture.wish == WISH(CANCEL);
 }
 
+bool sim_was_deleted(const Sim *sim, int64_t capture_id)
+{
+    return capture_id >= 1 && capture_id <= SIM_MAX_OPERATORS &&
+           (sim->collector.deleted_captures >> capture_id & 1);
+}
+
 static bool clock_is_within_bound(const Sim *sim, const TraceRecord *record, const SimTrace *trace)
 {
     const SimHost *host = &sim->hosts[record->host[strlen("node")] - '0'];
@@ -128,7 +134,10 @@ static const char *judge_record(Sim *sim, const Manifest *manifest, const TraceR
 {
     g_autofree char *key = sim_trace_key(manifest->capture_id, record->host, record->label);
     const SimTrace *trace = g_hash_table_lookup(sim->traces, key);
-    bool cancelled = sim_was_cancelled(sim, manifest->capture_id);
+    /* An operator who never heard of its deleted run asks again under the same id. Workers that
+     * have let go of that id's trace are then named as missing. */
+    bool cancelled =
+        sim_was_cancelled(sim, manifest->capture_id) || sim_was_deleted(sim, manifest->capture_id);
     if (record->awaited || record->status == TRACE_STATUS(PENDING))
         return "a trace is still awaited";
     if (record->status == TRACE_STATUS(MISSING)) {
@@ -154,6 +163,9 @@ static const char *judge_run(Sim *sim, const char *name, const SimRun *run, SimC
     const Manifest *manifest = sim_saved_manifest(sim, arena, name);
     if (run_is_sample(name))
         return "a sample is still on the disk";
+    /* The collector died during the first save, before it ordered the start. */
+    if (!manifest)
+        return NULL;
     if (manifest_is_unfinished(manifest))
         return "a run is unfinished";
     size_t usable = 0;

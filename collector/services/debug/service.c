@@ -284,10 +284,9 @@ static bool serve(DebugService *service, int64_t request_id, const DebugRequest 
                   Arena *arena, DebugAnswer *answer, GError **error)
 {
     int64_t now = service_link_now(service->link).wall;
-    bool is_roll_call = request->kind == DEBUG_REQUEST(ROLL_CALL);
     if (request->kind == DEBUG_REQUEST(CLEAR))
         return clear(service, request_id, request->job, &answer->matched, error);
-    if (is_roll_call && !request->ticket) {
+    if (!request->ticket) {
         answer->ticket = service->last_ticket = MAX(now, service->last_ticket + 1);
         return !request->watch || check_one_job(service, request, arena, error);
     }
@@ -297,9 +296,58 @@ static bool serve(DebugService *service, int64_t request_id, const DebugRequest 
     if ((*request->hosts && !names) ||
         !debug_store_query(&service->store, request, names, now, arena, answer, error))
         return false;
-    if (is_roll_call)
-        call_roll(service, request, names, arena, answer);
+    call_roll(service, request, names, arena, answer);
     return true;
+}
+
+typedef struct {
+    DebugService *service;
+    Arena *arena;
+    DebugRequest *request;
+    int64_t now_ns;
+    DebugAnswer *answer;
+    GError *error;
+} Query;
+
+static void run_query(void *job)
+{
+    Query *query = job;
+    const char *hosts = query->request->hosts;
+    g_auto(GStrv) names = *hosts ? host_list_expand(hosts, MAX_HOSTS, &query->error) : NULL;
+    if (!query->error)
+        debug_store_query(&query->service->store, query->request, names, query->now_ns,
+                          query->arena, query->answer, &query->error);
+}
+
+static bool answer_query(void *job, ProtobufCBinaryData *packed, GError **error)
+{
+    Query *query = job;
+    if (query->error) {
+        g_propagate_error(error, g_steal_pointer(&query->error));
+        return false;
+    }
+    *packed = message_pack(query->arena, query->answer);
+    return true;
+}
+
+static void free_query(void *job)
+{
+    Query *query = job;
+    g_clear_error(&query->error);
+    arena_free(query->arena);
+}
+
+/* A search of a full store takes seconds. */
+static void start_query(DebugService *service, const DebugRequest *request)
+{
+    static const SlowAnswer steps = {run_query, answer_query, free_query};
+    Arena *arena = arena_new();
+    Query *query = arena_array(arena, Query, 1);
+    *query =
+        (Query){service, arena, message_clone(arena, request), service_link_now(service->link).wall,
+                MESSAGE_NEW(arena, podprof__debug_answer)};
+    query->answer->format = DEBUG_FORMAT;
+    service_link_answer_later(service->link, &steps, query);
 }
 
 static bool from_operator(void *service, int64_t request_id, ProtobufCBinaryData payload,
@@ -307,6 +355,11 @@ static bool from_operator(void *service, int64_t request_id, ProtobufCBinaryData
 {
     DebugRequest *request =
         debug_unpack(arena, &podprof__debug_request__descriptor, payload, error);
+    if (request && request->kind != DEBUG_REQUEST(ROLL_CALL) &&
+        request->kind != DEBUG_REQUEST(CLEAR)) {
+        start_query(service, request);
+        return true;
+    }
     DebugAnswer *answer = MESSAGE_NEW(arena, podprof__debug_answer);
     answer->format = DEBUG_FORMAT;
     if (!request || !serve(service, request_id, request, arena, answer, error))
