@@ -1,5 +1,6 @@
 /* Steps that nothing marks: from one launch of a repeating program to the next, or the iterations
  * of a loop inside a tf.function. */
+#include "merge/dialect/python.h"
 #include "merge/trace/cadence.h"
 #include "merge/trace/group_stages.h"
 #include "merge/trace/stats.h"
@@ -120,6 +121,21 @@ static bool steps_fill_half_of_the_run(const Grouping *grouping, const Loops *lo
            in_steps_ps * 2 >= VEC_LAST(&loops->turns).start_ps - loops->turns.at[0].start_ps;
 }
 
+/* An evaluation's launches are steps only in a job that does not train. */
+static void pass_over_evaluation(const Trace *trace, Cadences *cadences)
+{
+    size_t kept = 0;
+    bool trains = false;
+    VEC_EACH(cadence, &cadences->all)
+        trains |= cadence->count >= MIN_REPEATS &&
+                  python_name_suggests_training(trace->types.at[cadence->type].name);
+    VEC_EACH(cadence, &cadences->all) {
+        if (!trains || !python_name_suggests_evaluation(trace->types.at[cadence->type].name))
+            cadences->all.at[kept++] = *cadence;
+    }
+    cadences->all.count = kept;
+}
+
 bool group_by_inference(Grouping *grouping)
 {
     g_auto(Cadences) cadences = {0};
@@ -133,6 +149,7 @@ bool group_by_inference(Grouping *grouping)
                 tally_launches(grouping, plane, line, &cadences);
         }
     }
+    pass_over_evaluation(grouping->trace, &cadences);
     /* A loop that takes no input is more likely a recurrent layer than the training loop. */
     const Cadence *cadence = cadences_best(&cadences, REGULAR);
     /* A host that reads a result only now and then launches many steps at once. */

@@ -34,6 +34,11 @@ static void describe_steps(const Graph *graph, Podprof__Verdict *out)
         out->steps = MAX(out->steps, profile->n_steps);
         out->steps_inferred |= profile->step_source == PODPROF__PROFILE__STEP_SOURCE__INFERRED;
     }
+    /* The rounds are then the runs of the program in which the hosts meet. */
+    if (graph->rounds && !graph->round_steps && !graph->is_coarse) {
+        out->steps = graph->rounds;
+        out->steps_inferred = true;
+    }
     double step_ns = graph->rounds ? graph->step_ns : total_ps / MAX(count, 1) / PS_PER_NS;
     out->step_time_ms = out->steps ? step_ns / NS_PER_MS : 0;
     out->steps_paired_by = (char *)pairing_name(pod->step_pairing);

@@ -7,7 +7,7 @@
 #define PATIENCE (120 * SECOND)
 
 #ifdef __SANITIZE_ADDRESS__
-enum { SCHEDULES = 300 };
+enum { SCHEDULES = 1000 };
 #else
 enum { SCHEDULES = 3000 };
 #endif

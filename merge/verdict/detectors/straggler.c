@@ -13,6 +13,9 @@ enum { MAX_GROUPS = 6 };
 #define NEEDLESS_SHARE 0.90
 /* Groups are findings of their own if their gains, one by one, sum to this much of the whole. */
 #define SEPARATE_SHARE 0.50
+/* Shares of the rounds: a host's input, and that plus its core's work. */
+#define BEHIND_SHARE 0.70
+#define OVERLAPPING_SHARES 1.10
 
 typedef VEC(const Suspect *) Members;
 
@@ -54,12 +57,44 @@ static bool is_notable(const Search *search, const Suspect *suspect, double slow
     return suspect->extra_ns >= MIN(slowest_ns / 2, bar_ns);
 }
 
+static double share_of_kind(const Graph *graph, const Lane *lane, LabelKind kind)
+{
+    double total_ns = 0;
+    LANE_EACH(segment, graph, lane) {
+        if (segment_kind(graph, segment) == kind)
+            total_ns += overlap_ns(segment->ready_ns, segment->end_ns, lane->marks[0].time_ns,
+                                   lane->marks[graph->rounds].time_ns);
+    }
+    return total_ns / MAX(lane_rounds_ns(graph, lane), 1);
+}
+
+/* Where every host waits for input nearly all the time, and while its core works too, no loader has
+ * anything to spare. Which of them is last is then chance, and mending that one gains nothing. */
+static bool all_loaders_are_behind(const Graph *graph)
+{
+    bool all = false;
+    VEC_EACH(host, &graph->lanes) {
+        if (!lane_is_host(host) || !host->marks)
+            continue;
+        const Lane *core = &graph->lanes.at[graph->traces[host->trace].first_core];
+        double input = share_of_kind(graph, host, LABEL(INPUT));
+        all = input > BEHIND_SHARE && core->marks &&
+              input + share_of_kind(graph, core, LABEL(WORK)) > OVERLAPPING_SHARES;
+        if (!all)
+            break;
+    }
+    return all;
+}
+
 static void form_groups(Search *search)
 {
     const Graph *graph = search->analysis->graph;
     g_auto(Index) positions = {0};
     VEC_SORT(&search->suspects.all, slowest_first);
+    bool ignores_input = search->suspects.all.count && all_loaders_are_behind(graph);
     VEC_EACH(suspect, &search->suspects.all) {
+        if (ignores_input && graph->labels.at[suspect->excess.label].label->kind == LABEL(INPUT))
+            continue;
         uint32_t label = suspect->slowness == SLOW_UNEVENLY ? 0 : suspect->excess.label;
         uint32_t kind = suspect->slowness * 2 + lane_is_host(suspect->lane);
         uint32_t position = index_add(&positions, kind * 2, label, search->groups.count);

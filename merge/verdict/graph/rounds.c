@@ -233,12 +233,28 @@ static bool steps_follow_execution(const Graph *graph)
     return !(graph->is_coarse && runs_ahead && pod->hardware <= XPROF__HARDWARE_TYPE__CPU_ONLY);
 }
 
+/* Inferred steps that mostly end in no collective are the micro-batches of a longer step. */
+static bool steps_are_micro_batches(const Pod *pod)
+{
+    bool are_inferred = true;
+    VEC_EACH(trace, &pod->traces)
+        are_inferred &= trace->profile->step_source != PODPROF__PROFILE__STEP_SOURCE__MARKED;
+    g_auto(Index) meeting_steps = {0};
+    VEC_EACH(meeting, &pod->meetings) {
+        if (meeting->step != INDEX_NONE && meeting->end - meeting->first > 1)
+            index_add(&meeting_steps, meeting->step, 0, 0);
+    }
+    return are_inferred && meeting_steps.count > COMMON_ROUNDS_WANTED &&
+           meeting_steps.count * 5 < pod->steps.count * 3;
+}
+
 void graph_mark_rounds(Graph *graph)
 {
     const Pod *pod = graph->pod;
     g_autofree Marks *marks = g_new0(Marks, graph->lanes.count + 1);
     g_autofree uint32_t *numbers = number_steps(pod);
-    bool by_steps = !pod->meetings.count || (pod->steps.count && steps_follow_execution(graph));
+    bool by_steps = !pod->meetings.count || (pod->steps.count && steps_follow_execution(graph) &&
+                                             !steps_are_micro_batches(pod));
     if (!by_steps)
         mark_launches(graph, marks);
     VEC_EACH(lane, &graph->lanes) {
