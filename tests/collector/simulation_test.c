@@ -72,7 +72,7 @@ TEST(every_trace_is_stored_intact_or_named_as_missing)
 
 TEST(a_fetch_from_an_absent_host_outlives_the_collector)
 {
-    enum { SEED_THAT_DOES_SO = 5790 };
+    enum { SEED_THAT_DOES_SO = 10906 };
     SimCounts counts = {0};
     g_autoptr(Sim) sim = sim_new(SEED_THAT_DOES_SO, true, &counts);
     run_to_the_end(sim);
