@@ -190,6 +190,23 @@ static void remove_temporary_files(const Store *store, const char *run)
     }
 }
 
+/* A collector that died during a run's first save leaves a directory with nothing in it, which
+ * would hold on to the name. One that has any file stays. */
+static void remove_if_never_saved(const Store *store, const char *run)
+{
+    g_autofree char *directory = store_run_directory(store, run);
+    g_autofree char *manifest = run_dir_manifest(directory), *results = run_dir_results(directory);
+    g_autofree char *summaries = path_in_run(store, run, RUN_SUMMARIES_SUFFIX);
+    g_autofree char *lock = path_in_run(store, run, LOCK_FILE);
+    g_autoptr(GPtrArray) names = file_list(directory, LIST_ALL);
+    if (names->len != 1 || g_file_test(manifest, G_FILE_TEST_EXISTS) || rmdir(summaries) != 0)
+        return;
+    remove_temporary_files(store, run);
+    unlink(lock);
+    rmdir(results);
+    rmdir(directory);
+}
+
 Manifest *store_open_run(Store *store, Arena *arena, const char *run, GError **error)
 {
     if (!store_run_exists(store, run)) {
@@ -205,6 +222,8 @@ Manifest *store_open_run(Store *store, Arena *arena, const char *run, GError **e
     }
     if (manifest)
         fail(error, "the manifest of the run %s is not one that a collector wrote", run);
+    else
+        remove_if_never_saved(store, run);
     g_hash_table_remove(store->locks, run);
     return NULL;
 }

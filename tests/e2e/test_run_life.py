@@ -52,6 +52,13 @@ def test_a_late_worker_of_a_deleted_run_leaves_its_namesake_alone(pod):
         worker.crash()
 
 
+def test_a_run_that_died_before_its_first_save_frees_its_name(pod):
+    (pod.run_dir("a") / "podprof/summaries").mkdir(parents=True)
+    pod.start_collector()
+    pod.start_hosts(1)
+    assert statuses(pod.capture("--expect", 1, "--run", "a")) == STORED
+
+
 def test_rm_removes_a_finished_run_and_no_other(pod):
     pod.start_collector()
     pod.start_hosts(1)

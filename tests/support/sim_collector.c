@@ -90,8 +90,10 @@ static void free_run(void *data)
 static Manifest *io_open_run(void *io, Arena *arena, const char *name, GError **error)
 {
     Manifest *manifest = sim_saved_manifest(((SimNode *)io)->sim, arena, name);
-    if (!manifest)
+    if (!manifest) {
+        g_hash_table_remove(((SimCollector *)io)->runs, name);
         fail(error, "there is no such run");
+    }
     return manifest;
 }
 
