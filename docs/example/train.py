@@ -27,18 +27,27 @@ def load_batch() -> Any:
     return jax.make_array_from_process_local_data(by_rank, examples)
 
 
+def accelerator(rows: Any) -> Any:
+    time.sleep(0.2)  # Stands for a large model's work.
+    return rows
+
+
+@jax.shard_map(mesh=mesh, in_specs=jax.P("data"), out_specs=jax.P("data"), check_vma=False)
+def model(rows: Any) -> Any:
+    return jax.pure_callback(accelerator, rows, rows)
+
+
 def update(weights: Any, batch: Any) -> Any:
+    batch = model(batch)
     return weights - 0.01 * jax.grad(lambda w: jnp.mean(jnp.tanh(batch @ w) ** 2))(weights)
 
 
 train_step = jax.jit(update)
 weights = np.eye(64, dtype=np.float32)
-for step in range(100):
+for step in range(60):
     if step == 5:  # Captures wait for the server, and so leave out the compilation.
         jax.profiler.start_server(9000 + rank)
     with jax.profiler.StepTraceAnnotation("train", step_num=step):
         with jax.profiler.TraceAnnotation("load_batch"):
             batch = load_batch()
-        with jax.profiler.TraceAnnotation("model"):
-            time.sleep(0.1)  # Stands for an accelerator's work.
         weights = train_step(weights, batch).block_until_ready()

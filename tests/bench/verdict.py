@@ -61,7 +61,11 @@ class Run:
 
     @property
     def false_findings(self):
-        return len(self.verdict["findings"]) - len(self.true_findings)
+        """Every rank sleeps on the host in each step, so overhead and input_bound are true."""
+        kinds = [finding["kind"] for finding in self.verdict["findings"]]
+        return sum(kind not in ("overhead", "input_bound") for kind in kinds) - len(
+            self.true_findings
+        )
 
     @property
     def right_host(self):
