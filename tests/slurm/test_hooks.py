@@ -35,6 +35,13 @@ def test_any_running_job_can_be_captured(cluster):
         node.wait_for("! pgrep -x podprof && test -z $(ls /run/podprof)")
 
 
+def test_the_components_of_a_heterogeneous_job_are_one_job(cluster):
+    command = training().replace("srun", "srun --het-group=0,1", 1)
+    job = cluster.submit(command, components="--nodes=1 : --nodes=2")
+    job.wait_for_line("training")
+    assert_whole(cluster.head.json(f"{CAPTURE} --job {job.id} --expect 3"))
+
+
 def test_jobs_that_share_nodes_name_their_ports_in_the_comment(cluster):
     one = cluster.submit(training())
     alone = "srun podprof-example 127.0.0.1:9500 1 node1"
