@@ -192,6 +192,15 @@ def more_events(report, scratch):
     tenfold(report, scratch, "Ten times the events", [*cases, ("tensorflow", *longest)])
 
 
+def odd_shapes(report, scratch):
+    few, many = (inputs.iterators(count) for count in (5000, 50000))
+    tenfold(report, scratch, "Ten times the tf.data iterators", [("tensorflow", few, many)])
+    few, many = (inputs.unpaired_hosts(count) for count in (400, 4000))
+    tenfold(
+        report, scratch, "Ten times the hosts whose steps do not pair", [("tensorflow", few, many)]
+    )
+
+
 def touch_memory(size):
     """The seconds that it takes to write to so many fresh bytes."""
     start = time.perf_counter()
@@ -350,6 +359,7 @@ SECTIONS = {
     "floor": [against_floor],
     "hosts": [more_hosts],
     "events": [more_events],
+    "shapes": [odd_shapes],
     "fresh": [fresh_memory],
     "memory": [memory],
     "reduce": [summary_sizes, reduce_cost, collective_pods],

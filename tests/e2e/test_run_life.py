@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 
 import podprof
 import pytest
@@ -33,23 +34,21 @@ def test_a_deleted_run_does_not_come_back_into_its_namesake(pod):
 
 
 def test_a_late_worker_of_a_deleted_run_leaves_its_namesake_alone(pod):
-    pod.start_collector("--host-timeout", "1s", "--upload-rate", "1K")
+    pod.start_collector("--host-timeout", "1s")
     pod.start_hosts(2)
-    first = pod.begin("capture", "--expect", 2, "--run", "a", "--duration", "50ms")
-    first.wait_for_line("uploading raw traces")
-    for worker in pod.workers.values():
-        worker.crash()
+    late = pod.workers["node1"]
+    first = pod.begin("capture", "--expect", 2, "--run", "a", "--duration", "1s")
+    podprof.wait_for(lambda: list(pod.directory.glob("spool/*/node1/*-*")), "node1 to begin")
+    late.send_signal(signal.SIGSTOP)
     first.receipt(code=3)
     shutil.rmtree(pod.run_dir("a"))
-    pod.restart(pod.workers["node0"]).wait_for_line("connected")
-    second = pod.capture("--run", "a", "--hosts", "node0", "--raw", "none")
-    pod.restart(pod.workers["node1"]).wait_for_line("connected")
-    pod.capture("--run", "b", "--expect", 2, "--raw", "none")
-    pod.collector.stop()
+    second = pod.capture("--run", "a", "--hosts", "node0")
+    late.send_signal(signal.SIGCONT)
+    podprof.wait_for(lambda: pod.spooled("node1") or list(pod.logdir.rglob("node1*")), "its trace")
+    pod.capture("--run", "b", "--expect", 2, duration="1s")
     assert pod.manifest("a")["start_ns"] == second["start_ns"]
     assert not list(pod.run_dir("a").rglob("node1*"))
-    for worker in pod.workers.values():
-        worker.crash()
+    late.crash()
 
 
 def test_a_run_that_died_before_its_first_save_frees_its_name(pod):
@@ -124,5 +123,7 @@ def test_a_log_directory_that_comes_back_gets_its_run(pod):
     capture.wait_for_line("recording")
     away = pod.logdir.rename(pod.directory / "away")
     capture.receipt(code=1)
+    pod.workers["node0"].crash()
+    pod.restart(pod.workers["node0"]).wait_for_line("connected")
     away.rename(pod.logdir)
     assert statuses(pod.wait_for_state("a", "complete")) == STORED

@@ -74,16 +74,32 @@ def test_a_slow_sync_does_not_silence_the_collector(tmp_path):
         assert "gone silent" not in pod.workers["node0"].said()
 
 
-def test_a_collector_that_was_stopped_blames_no_worker(pod):
-    pod.start_collector("--host-timeout", "2s")
+def test_a_collector_that_was_stopped_past_its_deadlines_blames_no_worker(pod):
+    pod.start_collector("--host-timeout", "6s")
     pod.start_hosts(3)
     pod.capture("--expect", 3)
+    for worker in pod.workers.values():
+        worker.send_signal(signal.SIGSTOP)
+    capture = pod.begin("capture", "--duration", "50ms").wait_for_line("checking targets")
+    pod.collector.send_signal(signal.SIGSTOP)
+    for worker in pod.workers.values():
+        worker.send_signal(signal.SIGCONT)
+    for worker in pod.workers.values():
+        worker.wait_for_line("gone silent")
+    pod.collector.send_signal(signal.SIGCONT)
+    assert set(statuses(capture.receipt()).values()) == {"stored"}
+
+
+def test_a_collector_that_was_stopped_during_a_window_blames_no_worker(pod):
+    pod.start_collector("--host-timeout", "1s")
+    pod.start_hosts(8)
+    capture = pod.begin("capture", "--expect", 8, "--duration", "3s").wait_for_line("recording")
     pod.collector.send_signal(signal.SIGSTOP)
     for worker in pod.workers.values():
         worker.wait_for_line("gone silent")
-    capture = pod.begin("capture", "--hosts", "node[0-2]", "--duration", "50ms")
     pod.collector.send_signal(signal.SIGCONT)
     assert set(statuses(capture.receipt()).values()) == {"stored"}
+    assert "the worker " not in pod.collector.said()
 
 
 def test_a_log_directory_whose_disk_is_gone_is_not_made_on_the_disk_below(pod):

@@ -91,6 +91,34 @@ def long_trace(kind, times):
     return cached(f"{kind}-x{times}", lengthen)[0]
 
 
+def iterators(count):
+    """One trace with that many tf.data pipelines."""
+
+    def write(directory):
+        space = xspace.Space(host_name(0))
+        line = space.plane("/host:CPU").line(1, "python")
+        for i in range(count):
+            line.add("Iterator::Root", 10 * i * US, (10 * i + 5) * US, id=i + 1, parent_id=0)
+        space.write(directory / f"{host_name(0)}.xplane.pb")
+
+    return cached(f"iterators-{count}", write)
+
+
+def unpaired_hosts(count):
+    """Hosts that have no step number and no time in common."""
+
+    def write(directory):
+        for host in range(count):
+            space = xspace.Space(host_name(host))
+            line = space.plane("/host:CPU").line(1, "python")
+            for step in range(20 * host, 20 * host + 10):
+                line.add("train", 1000 * step * US, (1000 * step + 900) * US, step_num=step, _r=1)
+                line.add("MatMul:MatMul", (1000 * step + 1) * US, (1000 * step + 500) * US)
+            space.write(directory / f"{host_name(host)}.xplane.pb")
+
+    return cached(f"unpaired-{count}", write)
+
+
 class CollectivePod:
     """Hosts whose every step is a loop over many different all-reduces. One device is slow."""
 
