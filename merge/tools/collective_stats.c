@@ -1,4 +1,5 @@
 /* Collectives, one row for each op and group. */
+#include "common/log.h"
 #include "merge/dialect/xla.h"
 #include "merge/tools/csv.h"
 #include "merge/tools/selection.h"
@@ -71,6 +72,10 @@ static bool run(ToolCall *call, GError **error)
     }
     if (!table->n_rows)
         MESSAGE_APPEND(call->arena, table, notes, "The traces hold no whole collective.");
+    if (graph->calls_are_sampled)
+        MESSAGE_APPEND(call->arena, table, notes,
+                       "A program calls over 256 collectives in one run, so these rows are from a "
+                       "sample of its calls, and may lack some ops.");
     if (lacks_sizes)
         MESSAGE_APPEND(call->arena, table, notes,
                        "Sizes and bandwidths come from the HLO, which some ops lack.");
@@ -78,6 +83,8 @@ static bool run(ToolCall *call, GError **error)
     table->n_rows = MIN(table->n_rows, limit);
     if (call->format != FORMAT_CSV)
         return tool_print(call, table);
+    for (size_t i = 0; i < table->n_notes; i++)
+        log_warning("%s", table->notes[i]);
     csv_write(call->stream, &podprof__collective_row__descriptor, (void **)table->rows,
               table->n_rows);
     return true;

@@ -117,7 +117,7 @@ static void sum_instance(const Meter *meter, const Collective *instance, size_t 
     for (uint32_t i = instance->first_point; i < instance->first_point + instance->count; i++) {
         const Point *arrival = &graph->points.at[i];
         CallSum *sum = &sums[meter->transfer_of_lane[arrival->lane] - first];
-        double length_ns = graph->call_ends_ns[i] - arrival->time_ns;
+        double length_ns = graph->call_lengths_ns[i];
         if (!sum->cores++ || length_ns < sum->shortest_ns) {
             sum->shortest_ns = length_ns;
             sum->shortest_lane = arrival->lane;

@@ -7,6 +7,7 @@ import pathlib
 import bytedance
 import pytest
 import score
+from bench_inputs import CollectivePod
 from podprof import BINARY, FIXTURES, RECORDED, merge, run, tool, unpack_case
 from synthetic import Pod, Slow
 from xspace import Space, field
@@ -295,6 +296,23 @@ def test_collective_stats_part_transfer_from_waiting(tmp_path):
     assert (row["lastTrace"], row["lastDevice"], row["lastShare"]) == ("node01", "GPU:1", 1)
     assert (row["transferMs"], row["waitMs"]) == pytest.approx((0.4, 1.5))
     assert row["busGigabytesPerSecond"] == pytest.approx(size * 1.5 / 400_000)
+
+
+@pytest.mark.parametrize("kind", ["gpu", "tpu"])
+def test_thousands_of_calls_in_a_step_are_sampled_and_priced_in_full(judge, tmp_path, kind):
+    pod = CollectivePod(kind)
+    pod.DEVICES, pod.STEPS, pod.SLOW_HOST, pod.SLOW_DEVICE = 2, 5, 1, 1
+    traces = [pod.space(host).write(tmp_path / f"node{host}.xplane.pb") for host in range(2)]
+    verdict = judge(tmp_path)
+    finding = only_finding(verdict)
+    assert (finding["traces"], finding["devices"]) == (["node1"], [f"{kind.upper()}:1"])
+    assert finding["cost_ms_per_step"] == pytest.approx(pod.LOOPS * pod.DELAY / 1e9, rel=0.05)
+    assert verdict["budget"]["communication"] == pytest.approx(0.22, abs=0.03)
+    run("summarize", traces[0], "--out", tmp_path / "summary")
+    assert (tmp_path / "summary").stat().st_size < 0.02 * traces[0].stat().st_size
+    stats = tool("collective_stats", *traces)
+    assert "sample" in stats["notes"][0]
+    assert max(row["transferMs"] for row in stats["rows"]) < 0.025
 
 
 def steady(*workers):

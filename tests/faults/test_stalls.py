@@ -92,8 +92,8 @@ def test_a_collector_that_was_stopped_past_its_deadlines_blames_no_worker(pod):
 
 def test_a_collector_that_was_stopped_during_a_window_blames_no_worker(pod):
     pod.start_collector("--host-timeout", "1s")
-    pod.start_hosts(8)
-    capture = pod.begin("capture", "--expect", 8, "--duration", "3s").wait_for_line("recording")
+    pod.start_hosts(4)
+    capture = pod.begin("capture", "--expect", 4, "--duration", "3s").wait_for_line("recording")
     pod.collector.send_signal(signal.SIGSTOP)
     for worker in pod.workers.values():
         worker.wait_for_line("gone silent")

@@ -31,7 +31,9 @@ static bool calls_are_whole(const Podprof__Lane *lane, size_t launches, size_t n
         if (lane->call_lengths_ns[i] > MAX_TIME_NS)
             return false;
     }
-    return lane->n_call_launches == calls && lane->n_calls_before == calls &&
+    return (!lane->n_call_folded_ns || lane->n_call_folded_ns == calls) &&
+           sum_fits(lane->call_folded_ns, lane->n_call_folded_ns) &&
+           lane->n_call_launches == calls && lane->n_calls_before == calls &&
            lane->n_calls_after == calls && lane->n_call_end_gaps_ns == calls &&
            lane->n_call_lengths_ns == calls && sum_fits(lane->call_end_gaps_ns, calls) &&
            all_below(lane->call_launches, calls, launches) &&

@@ -2,6 +2,8 @@
 #include "merge/summary/ledger/core_lane.h"
 
 #include "merge/summary/device/device_kind.h"
+#include "merge/summary/ledger/sampling.h"
+#include "proto/message.h"
 
 static void close_piece(CoreWork *core)
 {
@@ -52,7 +54,18 @@ typedef struct {
     CorePiece last; /* the work that is not yet written, or else the last run and its label */
     bool has_run;
     int64_t run_start_ps;
+    const CallTurn *turns;
+    /* The time in calls that are not kept is put off until the next that is, and what lies between
+     * is written that much earlier. */
+    int64_t put_off_ps;
+    int64_t *folded_ps;   /* by call: what it took over */
+    uint32_t *kept_until; /* by call: how many are kept before it */
 } Layer;
+
+static void fill(Layer *layer, uint32_t label, int64_t end_ps)
+{
+    lane_fill(&layer->lane, label, end_ps - layer->put_off_ps);
+}
 
 static void write_work(Layer *layer)
 {
@@ -60,9 +73,9 @@ static void write_work(Layer *layer)
     if (span_length(last->span) <= 0)
         return;
     int64_t gaps_ps = layer->core->gaps_are_work ? 0 : MIN(last->gaps_ps, span_length(last->span));
-    lane_fill(&layer->lane, last->label, last->span.end_ps - gaps_ps);
+    fill(layer, last->label, last->span.end_ps - gaps_ps);
     if (gaps_ps)
-        lane_fill(&layer->lane, layer->gaps, last->span.end_ps);
+        fill(layer, layer->gaps, last->span.end_ps);
     last->span.start_ps = last->span.end_ps;
     last->gaps_ps = 0;
 }
@@ -70,8 +83,20 @@ static void write_work(Layer *layer)
 static void write_filler(Layer *layer, uint32_t label, int64_t end_ps)
 {
     write_work(layer);
-    lane_fill(&layer->lane, label, end_ps);
+    fill(layer, label, end_ps);
     layer->now_ps = end_ps;
+}
+
+/* A pause must keep its true time, by which it is linked to the host. */
+static void write_pause(Layer *layer, uint32_t label, int64_t end_ps)
+{
+    write_work(layer);
+    uint32_t kept = layer->kept_until[layer->core->next_call];
+    if (layer->put_off_ps && kept) {
+        lane_meet(&layer->lane, kept - 1, layer->now_ps);
+        layer->put_off_ps = 0;
+    }
+    write_filler(layer, label, end_ps);
 }
 
 static void extend_work(Layer *layer, uint32_t label, int64_t end_ps, int64_t gaps_ps)
@@ -95,7 +120,7 @@ static void bridge(Layer *layer, int64_t end_ps, uint64_t run)
         const CorePiece *input = &core->input.at[layer->next_input];
         Span exposed = {MAX(input->span.start_ps, layer->now_ps), MIN(input->span.end_ps, end_ps)};
         if (span_length(exposed) > grain_ps / 16) {
-            write_filler(layer, layer->idle, exposed.start_ps);
+            write_pause(layer, layer->idle, exposed.start_ps);
             write_filler(layer, input->label, exposed.end_ps);
         }
         if (input->span.end_ps > end_ps)
@@ -110,7 +135,7 @@ static void bridge(Layer *layer, int64_t end_ps, uint64_t run)
     } else if (layer->has_run && is_short && (same_run || run_is_short)) {
         extend_work(layer, layer->last.label, end_ps, gap_ps);
     } else {
-        write_filler(layer, layer->idle, end_ps);
+        write_pause(layer, layer->idle, end_ps);
         layer->run_start_ps = end_ps;
     }
     layer->last.run = run;
@@ -130,9 +155,18 @@ static void meet(Layer *layer, int64_t end_ps)
             write_filler(layer, label, layer->now_ps);
         layer->last.label = label;
     }
+    end_ps = MAX(layer->now_ps, end_ps);
+    if (!layer->turns[next].is_kept) {
+        int64_t time_ps = end_ps - layer->now_ps;
+        extend_work(layer, layer->last.label, end_ps, 0);
+        layer->put_off_ps += time_ps;
+        return;
+    }
     write_work(layer);
-    layer->now_ps = MAX(layer->now_ps, end_ps);
-    lane_meet(&layer->lane, next, layer->now_ps);
+    layer->now_ps = end_ps;
+    layer->folded_ps[next] += layer->put_off_ps;
+    layer->put_off_ps = 0;
+    lane_meet(&layer->lane, layer->kept_until[next], end_ps);
 }
 
 /* Gives the calls their part of the pause before work that starts then. */
@@ -174,17 +208,18 @@ static void lay_out(Layer *layer)
 static void write_calls(Layer *layer)
 {
     size_t count = layer->core->calls.count;
-    const CollectiveCall *calls = layer->core->calls.at;
-    g_auto(Index) firsts = {0};
-    g_autofree uint32_t *totals = g_new0(uint32_t, count + 1), *seen = g_new0(uint32_t, count + 1);
-    for (size_t i = 0; i < count; i++)
-        totals[index_add(&firsts, calls[i].launch, calls[i].name, i)]++;
     for (size_t i = 0; i < count; i++) {
-        uint32_t first = index_find(&firsts, calls[i].launch, calls[i].name);
-        uint32_t before = seen[first]++;
-        Span span = {calls[i].span.start_ps - calls[i].ready_before_ps, calls[i].span.end_ps};
-        lane_add_call(&layer->lane, (LaneCall){calls[i].launch, calls[i].name, before,
-                                               totals[first] - seen[first], span});
+        const CollectiveCall *call = &layer->core->calls.at[i];
+        const CallTurn *turn = &layer->turns[i];
+        if (!turn->is_kept)
+            continue;
+        Span span = {call->span.start_ps - call->ready_before_ps - layer->folded_ps[i],
+                     call->span.end_ps};
+        lane_add_call(&layer->lane,
+                      (LaneCall){call->launch, call->name, turn->before, turn->after, span});
+        if (layer->kept_until[count] < count)
+            MESSAGE_APPEND(layer->core->writer->arena, layer->lane.lane, call_folded_ns,
+                           layer->folded_ps[i] / PS_PER_NS);
     }
 }
 
@@ -206,12 +241,21 @@ void core_lane_write(const Summarizer *summarizer, LedgerWriter *writer, const H
     open_since_ps[core.calls.count] = INT64_MAX;
     for (size_t i = core.calls.count; i--;)
         open_since_ps[i] = MIN(open_since_ps[i + 1], core.calls.at[i].span.start_ps);
+    size_t calls = core.calls.count;
+    g_autofree CallTurn *turns = sample_calls(summarizer->profile, core.calls.at, calls);
+    g_autofree int64_t *folded_ps = g_new0(int64_t, calls + 1);
+    g_autofree uint32_t *kept_until = g_new0(uint32_t, calls + 1);
+    for (size_t i = 0; i < calls; i++)
+        kept_until[i + 1] = kept_until[i] + turns[i].is_kept;
     Layer layer = {&core,
                    lane_writer_new(writer),
                    ledger_label(writer, LABEL(IDLE), "", ""),
                    ledger_label(writer, LABEL(GAPS), "", ""),
                    open_since_ps,
-                   .last.label = ledger_label(writer, LABEL(WORK), "", "")};
+                   .last.label = ledger_label(writer, LABEL(WORK), "", ""),
+                   .turns = turns,
+                   .folded_ps = folded_ps,
+                   .kept_until = kept_until};
     lay_out(&layer);
     write_calls(&layer);
     layer.lane.lane->core = source - summarizer->cores.at;

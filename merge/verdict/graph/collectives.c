@@ -7,7 +7,7 @@ enum { CPU_SKEW_NS = 2000000, DEVICE_SKEW_NS = 200000 };
 
 typedef struct {
     Point arrival;
-    int64_t end_ns;
+    int64_t end_ns, length_ns;
     uint32_t collective;
 } Call;
 
@@ -62,13 +62,19 @@ static void list_calls(Matcher *matcher, uint32_t position)
     const Graph *graph = matcher->graph;
     const Lane *lane = &graph->lanes.at[position];
     int64_t end_ns = graph->segments.at[lane->first].end_ns;
+    matcher->graph->calls_are_sampled |= lane->stored->n_call_folded_ns > 0;
     for (size_t i = 0; i < lane->stored->n_call_names; i++) {
         end_ns += lane->stored->call_end_gaps_ns[i];
         Point arrival = graph_point_at(graph, position, end_ns - lane->stored->call_lengths_ns[i]);
         const Segment *within = &graph->segments.at[arrival.segment];
         if (segment_kind(graph, within) == LABEL(MEETING) && arrival.time_ns < within->end_ns)
             arrival = (Point){segment_start_ns(within), position, arrival.segment - 1};
-        VEC_PUSH(&matcher->calls, (Call){arrival, end_ns, find_collective(matcher, lane, i)});
+        int64_t length_ns =
+            lane->stored->n_call_folded_ns
+                ? (int64_t)(lane->stored->call_lengths_ns[i] - lane->stored->call_folded_ns[i])
+                : end_ns - arrival.time_ns;
+        VEC_PUSH(&matcher->calls,
+                 (Call){arrival, end_ns, MAX(length_ns, 0), find_collective(matcher, lane, i)});
     }
 }
 
@@ -96,9 +102,11 @@ static void list_arrivals(const Matcher *matcher)
     VEC_EACH(collective, &graph->collectives)
         SORT(grouped + collective->first_point, collective->count, compare_arrivals);
     graph->call_ends_ns = g_new(int64_t, total + 1);
+    graph->call_lengths_ns = g_new(int64_t, total + 1);
     for (uint32_t i = 0; i < total; i++) {
         VEC_PUSH(&graph->points, grouped[i].arrival);
         graph->call_ends_ns[i] = grouped[i].end_ns;
+        graph->call_lengths_ns[i] = grouped[i].length_ns;
     }
 }
 

@@ -138,5 +138,6 @@ void graph_free(Graph *graph)
     VEC_FREE(&graph->points);
     VEC_FREE(&graph->collectives);
     g_free(graph->call_ends_ns);
+    g_free(graph->call_lengths_ns);
     g_free(graph);
 }

@@ -57,8 +57,10 @@ typedef struct {
     VEC(Lane) lanes;
     VEC(Point) points;
     VEC(Collective) collectives;
-    int64_t *call_ends_ns; /* for each point of a collective: when that core's call ended */
-    int64_t end_doubt_ns;  /* by how much the ends of one group's calls may differ */
+    /* For each point of a collective: when that core's call ended, and how long it alone took. */
+    int64_t *call_ends_ns, *call_lengths_ns;
+    bool calls_are_sampled;
+    int64_t end_doubt_ns; /* by how much the ends of one group's calls may differ */
     TraceLanes *traces;
     bool is_coarse;  /* lifted from summaries of format 1 */
     bool is_coupled; /* cores were seen to meet */
