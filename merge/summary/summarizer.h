@@ -6,8 +6,8 @@
 #include "merge/summary/device/tpu_ops.h"
 #include "merge/summary/programs.h"
 #include "merge/summary/time_kind.h"
-#include "merge/trace/group.h"
 #include "merge/trace/stats.h"
+#include "merge/trace/steps/group.h"
 #include "proto/message.h"
 
 typedef struct DeviceKind DeviceKind;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "merge/summary/time_kind.h"
-#include "merge/trace/group.h"
+#include "merge/trace/steps/group.h"
 
 typedef struct {
     Span span;

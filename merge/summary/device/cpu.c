@@ -2,7 +2,7 @@
 #include "merge/dialect/xla.h"
 #include "merge/summary/device/cpu_ledger.h"
 #include "merge/summary/device/sweep.h"
-#include "merge/trace/runs.h"
+#include "merge/trace/steps/runs.h"
 
 static void describe(Summarizer *summarizer, G_GNUC_UNUSED const Plane *first_core)
 {

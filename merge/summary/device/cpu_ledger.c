@@ -1,7 +1,7 @@
 /* A CPU works while any of its threads is in an op that holds no other op. */
 #include "merge/summary/device/cpu_ledger.h"
 
-#include "merge/trace/runs.h"
+#include "merge/trace/steps/runs.h"
 
 #define INPUT_MEANINGS                                                                             \
     (MEANING_BIT(MEANING_INPUT_WAIT) | MEANING_BIT(MEANING_ITERATOR) |                             \

@@ -2,7 +2,7 @@
  * alike in name, op and launch shape, and the analyses then decode one event of each. */
 #pragma once
 
-#include "merge/trace/group.h"
+#include "merge/trace/steps/group.h"
 
 typedef struct {
     const Event *example;

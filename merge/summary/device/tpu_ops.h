@@ -1,7 +1,7 @@
 /* The ops that a TPU core ran, timed by its own clock. */
 #pragma once
 
-#include "merge/trace/group.h"
+#include "merge/trace/steps/group.h"
 
 typedef struct {
     Event *event;

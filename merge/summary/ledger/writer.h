@@ -3,7 +3,7 @@
 
 #include "common/names.h"
 #include "merge/summary/ledger/label.h"
-#include "merge/trace/group.h"
+#include "merge/trace/steps/group.h"
 
 typedef struct {
     Arena *arena; /* holds the ledger */

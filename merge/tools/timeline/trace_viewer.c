@@ -6,7 +6,7 @@
 #include "merge/tools/selection.h"
 #include "merge/tools/timeline/op_origins.h"
 #include "merge/tools/timeline/timeline.h"
-#include "merge/trace/group.h"
+#include "merge/trace/steps/group.h"
 
 /* Perfetto drops slices that nest deeper, or that overlap on one track without nesting. Those go
  * to extra tracks, the last few of which are tried before another is made. */

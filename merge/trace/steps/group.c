@@ -1,5 +1,5 @@
-#include "merge/trace/group_stages.h"
 #include "merge/trace/stats.h"
+#include "merge/trace/steps/group_stages.h"
 
 /* Marks an event, or returns false to keep the walk out of it. */
 typedef bool Visit(const Grouping *grouping, Event *event, uint32_t value);

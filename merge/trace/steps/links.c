@@ -1,9 +1,9 @@
 /* Links between lines: from each producer to the consumers that have its kind and id. */
 
 #include "common/heap.h"
-#include "merge/trace/group_stages.h"
-#include "merge/trace/producers.h"
 #include "merge/trace/stats.h"
+#include "merge/trace/steps/group_stages.h"
+#include "merge/trace/steps/producers.h"
 
 /* A key with this many events on both sides is no identifier, and would link all to all. */
 enum { AMBIGUOUS_KEY_EVENTS = 64 };

@@ -1,9 +1,9 @@
 /* Steps that nothing marks: from one launch of a repeating program to the next, or the iterations
  * of a loop inside a tf.function. */
 #include "merge/dialect/python.h"
-#include "merge/trace/cadence.h"
-#include "merge/trace/group_stages.h"
 #include "merge/trace/stats.h"
+#include "merge/trace/steps/cadence.h"
+#include "merge/trace/steps/group_stages.h"
 
 static bool is_launch(const Grouping *grouping, const Plane *plane, const Event *event)
 {

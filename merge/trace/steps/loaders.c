@@ -1,7 +1,7 @@
 /* Data loaders whose stages are known by a stat and not by name. A stage is a wait for input where
  * the training loop runs it, and work ahead of the steps on any other thread. */
-#include "merge/trace/group_stages.h"
 #include "merge/trace/stats.h"
+#include "merge/trace/steps/group_stages.h"
 
 #define STAGE_MEANINGS (MEANING_BIT(MEANING_LOADER_STAGE) | MEANING_BIT(MEANING_INPUT_WAIT))
 

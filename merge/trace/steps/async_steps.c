@@ -1,7 +1,7 @@
 /* Where a CPU's programs run after the host has gone on, the host's steps say only which number
  * each has. The steps are then made anew from the runs of the heaviest program that they launch. */
 #include "merge/dialect/xla.h"
-#include "merge/trace/group_stages.h"
+#include "merge/trace/steps/group_stages.h"
 
 typedef struct {
     int64_t start_ps;

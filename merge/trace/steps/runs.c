@@ -1,7 +1,7 @@
-#include "merge/trace/runs.h"
+#include "merge/trace/steps/runs.h"
 
 #include "common/names.h"
-#include "merge/trace/group_stages.h"
+#include "merge/trace/steps/group_stages.h"
 
 typedef struct {
     Grouping *grouping;

@@ -1,8 +1,8 @@
 /* The runs of XLA's programs on a CPU, which only their ops' stats show. */
 #pragma once
 
-#include "merge/trace/group.h"
 #include "merge/trace/stats.h"
+#include "merge/trace/steps/group.h"
 
 enum { MAX_CPU_DEVICES = 256 };
 

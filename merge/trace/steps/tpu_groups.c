@@ -1,7 +1,7 @@
 /* A TPU core marks its own steps, on a Steps line or by the programs that it runs. */
-#include "merge/trace/cadence.h"
-#include "merge/trace/group_stages.h"
 #include "merge/trace/stats.h"
+#include "merge/trace/steps/cadence.h"
+#include "merge/trace/steps/group_stages.h"
 
 static const Line *find_filled_line(const Plane *plane, const char *tensor_core_name,
                                     const char *sparse_core_name)

@@ -1,5 +1,5 @@
 /* Which events lie inside which, on each line. */
-#include "merge/trace/group_stages.h"
+#include "merge/trace/steps/group_stages.h"
 
 /* A thread pool marks a task by two instants. The first is made to span the task. */
 static void stretch_region(const Grouping *grouping, Event *start, const Event *end)

@@ -1,7 +1,7 @@
 /* On a CPU, XLA's event for an op covers only its launch if the op goes on in the thread pool. The
  * thread that finishes the op first runs the ops that waited for it, and only then records the
  * linked event "end: NAME". Here each such op is stretched to where it really ended. */
-#include "merge/trace/group_stages.h"
+#include "merge/trace/steps/group_stages.h"
 
 /* A thread that pauses for longer between two ops did other work in between. */
 #define MAX_HANDOVER_PS INT64_C(500000000)

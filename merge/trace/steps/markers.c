@@ -1,6 +1,6 @@
 /* Steps that the program marked, or that the recorder grouped. */
-#include "merge/trace/group_stages.h"
 #include "merge/trace/stats.h"
+#include "merge/trace/steps/group_stages.h"
 
 enum { NOT_A_ROOT = -1 };
 

@@ -1,7 +1,7 @@
 /* The stages of trace_group(), in order. */
 #pragma once
 
-#include "merge/trace/group.h"
+#include "merge/trace/steps/group.h"
 
 static inline void event_list_prepend(EventNodes *links, uint32_t *chain, uint32_t event)
 {

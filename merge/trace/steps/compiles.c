@@ -1,7 +1,7 @@
 /* When the host compiled. JAX's events cover all of it. TensorFlow's cover only pieces, and the
  * call or the op around them says where it began. */
-#include "merge/trace/group_stages.h"
 #include "merge/trace/stats.h"
+#include "merge/trace/steps/group_stages.h"
 
 static bool is_tracing_call(const Trace *trace, const Plane *plane, const Event *event)
 {

@@ -1,4 +1,4 @@
-#include "merge/trace/cadence.h"
+#include "merge/trace/steps/cadence.h"
 
 void cadences_add(Cadences *cadences, const Line *line, const Event *event)
 {
