@@ -32,9 +32,13 @@ def accelerator(rows: Any) -> Any:
     return rows
 
 
-@jax.shard_map(mesh=mesh, in_specs=jax.P("data"), out_specs=jax.P("data"), check_vma=False)
-def model(rows: Any) -> Any:
+def one_shard(rows: Any) -> Any:
     return jax.pure_callback(accelerator, rows, rows)
+
+
+model = jax.shard_map(
+    one_shard, mesh=mesh, in_specs=by_rank.spec, out_specs=by_rank.spec, check_vma=False
+)
 
 
 def update(weights: Any, batch: Any) -> Any:
