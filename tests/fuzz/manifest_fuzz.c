@@ -60,7 +60,8 @@ static void merge(Arena *arena)
     g_autoptr(Pod) pod = inputs ? pod_build(inputs, 1, NULL) : NULL;
     if (!pod)
         return;
-    Verdict verdict = verdict_reach(pod, inputs->manifest->min_effect, arena);
+    double min_effect = inputs->manifest ? inputs->manifest->min_effect : DEFAULT_MIN_EFFECT;
+    Verdict verdict = verdict_reach(pod, min_effect, arena);
     FILE *stream = fopen("/dev/null", "w");
     results_print(pod, &verdict, stream);
     json_write_message(stream, verdict.message, JSON_OWN);
