@@ -1,5 +1,6 @@
 /* The host's ops. Self time is an op's duration less that of the ops directly inside it. */
 #include "merge/summary/device/device_kind.h"
+#include "merge/trace/steps/runs.h"
 
 typedef struct {
     Xprof__OpMetrics *row;
@@ -13,7 +14,7 @@ typedef struct {
     /* Under TensorFlow, XLA's instructions are the inside of an op that is counted already. */
     bool counts_instructions;
     VEC(OpenOp) open;
-    size_t program; /* how far the line's list of programs has been followed */
+    const RunChange *run; /* of the line's last instruction */
 } HostOps;
 
 static Wire event_text(const Summarizer *summarizer, const Event *event, const char *stat)
@@ -24,10 +25,8 @@ static Wire event_text(const Summarizer *summarizer, const Event *event, const c
 static Xprof__OpMetrics *instruction_row(HostOps *ops, const Line *line, const Event *event)
 {
     const Summarizer *summarizer = ops->summarizer;
-    while (ops->program + 1 < line->programs.count &&
-           line->programs.at[ops->program + 1].event <= event - summarizer->trace->events)
-        ops->program++;
-    uint64_t program_id = line->programs.at[ops->program].id;
+    ops->run = line_run_at(line, ops->run, event - summarizer->trace->events);
+    uint64_t program_id = ops->run->program_id;
     Xprof__OpMetrics **row = &ops->row_of_type[event->type];
     if (!*row || (*row)->hlo_module_id != program_id) {
         *row = op_rows_find(&ops->rows, program_id, event_name(summarizer->trace, event));
@@ -80,7 +79,8 @@ static void count_line(HostOps *ops, const Line *line)
 {
     const Event *first = NULL, *last_enqueue = NULL;
     int64_t end_ps = INT64_MIN, busy_ps = 0;
-    ops->open.count = ops->program = 0;
+    ops->open.count = 0;
+    ops->run = NULL;
     LINE_EACH(event, ops->summarizer->trace, line) {
         Xprof__OpMetrics *row = framework_row(ops, event);
         bool is_instruction = !row && ops->counts_instructions && (event->flags & EVENT_HLO_OP);

@@ -19,6 +19,17 @@ static inline void add_iteration(const Trace *trace, Line *line, const Layout *l
     VEC_PUSH(ends, (LinkEnd){key, LINK_ITERATION, event});
 }
 
+static inline void note_run(Line *line, const Layout *layout, Wire stats, uint32_t event)
+{
+    RunChange run = {layout_integer(layout, stats, STAT_PROGRAM_ID),
+                     layout_integer(layout, stats, STAT_RUN_ID),
+                     layout_integer(layout, stats, STAT_DEVICE_ORDINAL), event};
+    const RunChange *last = line->run_changes.count ? &VEC_LAST(&line->run_changes) : NULL;
+    if (!last || last->program_id != run.program_id || last->run_id != run.run_id ||
+        last->device != run.device)
+        VEC_PUSH(&line->run_changes, run);
+}
+
 /* Returns the event's flags. */
 static inline __attribute__((always_inline)) uint8_t read_stats(const Trace *trace,
                                                                 Layouts *layouts, Line *line,
@@ -41,11 +52,8 @@ static inline __attribute__((always_inline)) uint8_t read_stats(const Trace *tra
     }
     if (layout_has(layout, STAT_ITER_NUM))
         add_iteration(trace, line, layout, stats, event, type);
-    if (layout->flags & EVENT_HLO_OP) {
-        uint64_t id = layout_integer(layout, stats, STAT_PROGRAM_ID);
-        if (!line->programs.count || VEC_LAST(&line->programs).id != id)
-            VEC_PUSH(&line->programs, (ProgramChange){id, event});
-    }
+    if ((layout->flags & EVENT_HLO_OP) && layouts->plane->kind == PLANE_HOST)
+        note_run(line, layout, stats, event);
     line->flags |= layout->flags;
     return layout->flags;
 }
@@ -63,7 +71,7 @@ static void sort_line(const Trace *trace, Layouts *layouts, Line *line)
     Event *events = trace->events;
     SORT(events + line->first, line->end - line->first, compare_events);
     line->producers.count = line->consumers.count = line->iterations.count = 0;
-    line->programs.count = 0;
+    line->run_changes.count = 0;
     for (uint32_t i = line->first; i < line->end; i++) {
         events[i].after = i + 1;
         read_stats(trace, layouts, line, event_stat_bytes(trace, &events[i]), i, events[i].type);

@@ -18,12 +18,13 @@
     X(STAT_CORRELATION_ID, "correlation_id", EVENT_CORRELATED) \
     X(STAT_DEVICE_DURATION_PS, "device_duration_ps", 0) \
     X(STAT_DEVICE_OFFSET_PS, "device_offset_ps", 0) \
+    X(STAT_DEVICE_ORDINAL, "device_ordinal", 0) \
+    X(STAT_RUN_ID, "run_id", 0) \
     X(STAT_PROGRAM_ID, "program_id", 0) \
     X(STAT_ROOT, "_r", EVENT_MARKED) \
     X(STAT_BYTES_ACCESSED, "bytes_accessed", 0) \
     X(STAT_CORE_TYPE, "core_type", 0) \
     X(STAT_DEDUPLICATED_NAME, "deduplicated_name", 0) \
-    X(STAT_DEVICE_ORDINAL, "device_ordinal", 0) \
     X(STAT_ELEMENT_ID, "element_id", 0) \
     X(STAT_EQUATION, "equation", 0) \
     X(STAT_FLOPS, "flops", 0) \
@@ -41,7 +42,6 @@
     X(STAT_NAME, "name", 0) \
     X(STAT_PARENT_ID, "parent_id", 0) \
     X(STAT_QUEUE_ID, "queue_id", 0) \
-    X(STAT_RUN_ID, "run_id", 0) \
     X(STAT_SHAPE, "shape", 0) \
     X(STAT_STEP_NAME, "step_name", EVENT_MARKED) \
     X(STAT_STEP_NUM, "step_num", EVENT_MARKED) \

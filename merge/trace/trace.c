@@ -246,7 +246,7 @@ void trace_free(Trace *trace)
             VEC_FREE(&line->producers);
             VEC_FREE(&line->consumers);
             VEC_FREE(&line->iterations);
-            VEC_FREE(&line->programs);
+            VEC_FREE(&line->run_changes);
         }
         VEC_FREE(&plane->lines);
         VEC_FREE(&plane->stat_types);

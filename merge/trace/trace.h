@@ -55,11 +55,11 @@ typedef struct {
 
 typedef VEC(LinkEnd) LinkEnds;
 
-/* From this event on, a line's HLO ops are of this program. */
+/* From this event on, a line's HLO ops are of this run of a program. */
 typedef struct {
-    uint64_t id;
-    uint32_t event;
-} ProgramChange;
+    uint64_t program_id, run_id;
+    uint32_t device, event;
+} RunChange;
 
 typedef struct {
     int64_t id, display_id;
@@ -69,7 +69,7 @@ typedef struct {
     Wire body;
     /* Grouping uses these up. Which end an event with an iteration is depends on its name. */
     LinkEnds producers, consumers, iterations;
-    VEC(ProgramChange) programs;
+    VEC(RunChange) run_changes; /* on the host only */
     /* All that its events have, so that a pass can skip the line. Grouping sets the last two. */
     uint8_t flags;
     uint32_t meanings;   /* a MEANING_BIT for each */

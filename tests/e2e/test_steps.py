@@ -85,15 +85,19 @@ def test_bursts_of_small_programs_are_not_taken_for_steps(results_of):
     assert [r["totalDurationUs"] for r in records(results_of(host_trace(*events)))] == [1000] * 9
 
 
+@pytest.mark.parametrize("only_ops", [False, True])
 @pytest.mark.parametrize(("runs_ahead", "expected"), [(True, {1000}), (False, set())])
-def test_launches_in_bursts_are_steps_if_their_runs_come_later(results_of, runs_ahead, expected):
+def test_launches_in_bursts_are_steps_if_their_runs_come_later(
+    results_of, runs_ahead, expected, only_ops
+):
     launches = [step // 8 * 8000 + step % 8 * 20 for step in range(32)]
     space = host_trace(*(("PjitFunction(f)", start, start + 15, {}) for start in launches))
     pool = space.plane("/host:CPU").line(2, "pool")
     for step, launch in enumerate(launches):
         start, length = (step * 1000 + 20, 900) if runs_ahead else (launch + 2, 10)
         run = {"run_id": step + 1, "device_ordinal": 0}
-        pool.add("ThunkExecutor::Execute", start * US, (start + length) * US, **run)
+        if not only_ops:
+            pool.add("ThunkExecutor::Execute", start * US, (start + length) * US, **run)
         pool.add(
             "dot.1",
             start * US + 1,

@@ -72,7 +72,7 @@ static void add_call(Collectives *found, const Event *event, size_t *late)
             stats_integer(&stats, id),
             stats_have(&stats, id),
             single,
-            .device = stats_cpu_device(&stats),
+            .device = cpu_device_of(stats_integer(&stats, STAT_DEVICE_ORDINAL)),
             .run = stats_integer(&stats, STAT_RUN_ID)});
 }
 

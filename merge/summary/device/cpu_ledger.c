@@ -7,12 +7,17 @@
     (MEANING_BIT(MEANING_INPUT_WAIT) | MEANING_BIT(MEANING_ITERATOR) |                             \
      MEANING_BIT(MEANING_DATA_FUNCTION) | MEANING_BIT(MEANING_LOADER_STAGE))
 
+typedef enum { TYPE_PLAIN, TYPE_OP, TYPE_NO_WORK /* and nor is what it holds */ } TypeRole;
+
+/* The ops of one line. */
 typedef struct {
     const Summarizer *summarizer;
+    const Line *line;
     CoreWork *work;
-    RunCursor run;
-    uint32_t label;
+    const RunChange *run;
+    uint32_t run_label, call_label;
     size_t host_piece;
+    int64_t call_end_ps;
 } OpLister;
 
 static uint32_t label_program(const OpLister *lister, Wire name)
@@ -28,47 +33,68 @@ static void follow_host(OpLister *lister, int64_t time_ps)
     size_t piece = lister->host_piece;
     while (piece < host->count && host->at[piece].span.end_ps <= time_ps)
         piece++;
-    if (piece == lister->host_piece && lister->label != INDEX_NONE)
-        return;
     const Podprof__Label *call =
         piece < host->count ? lister->work->writer->ledger->labels[host->at[piece].label] : NULL;
     lister->host_piece = piece;
-    lister->label = label_program(
+    lister->call_end_ps = call ? host->at[piece].span.end_ps : INT64_MAX;
+    lister->call_label = label_program(
         lister, wire_of_text(call && call->kind == LABEL(DISPATCH) ? call->name : ""));
 }
 
-static inline void add_op(OpLister *lister, const Event *op)
+static inline __attribute__((always_inline)) void add_op(OpLister *lister, const Event *op)
 {
-    bool is_xla = op->flags & EVENT_HLO_OP;
-    if (!is_xla)
-        follow_host(lister, op->start_ps);
-    if ((is_xla ? lister->run.device : 0) == lister->work->device)
-        core_work_add(lister->work, (Span){op->start_ps, event_end_ps(op)}, lister->label,
-                      is_xla ? lister->run.id : 0);
+    const Trace *trace = lister->summarizer->trace;
+    Span span = {op->start_ps, event_end_ps(op)};
+    if (!(op->flags & EVENT_HLO_OP)) {
+        if (span.start_ps >= lister->call_end_ps)
+            follow_host(lister, span.start_ps);
+        if (!lister->work->device)
+            core_work_add(lister->work, span, lister->call_label, 0);
+        return;
+    }
+    const RunChange *run = line_run_at(lister->line, lister->run, op - trace->events);
+    bool is_here = cpu_device_of(run->device) == lister->work->device;
+    if (is_here && run != lister->run)
+        lister->run_label =
+            label_program(lister, run_module_name(trace, lister->summarizer->host, run));
+    lister->run = run;
+    if (is_here)
+        core_work_add(lister->work, span, lister->run_label, run->run_id);
+}
+
+/* A TypeRole for each of the trace's types. The caller frees it. */
+static uint8_t *list_roles(const Summarizer *summarizer)
+{
+    uint8_t *roles = g_new(uint8_t, summarizer->trace->types.count);
+    for (size_t i = 0; i < summarizer->trace->types.count; i++) {
+        const TypeInfo *info = &summarizer->grouping->types[i];
+        bool no_work =
+            summarizer->collective_types[i] ||
+            (MEANING_BIT(info->meaning) & (INPUT_MEANINGS | MEANING_BIT(MEANING_COMPILE)));
+        roles[i] = no_work ? TYPE_NO_WORK : info->op_kind != OP_NONE ? TYPE_OP : TYPE_PLAIN;
+    }
+    return roles;
 }
 
 /* Returns whether the line has any op. */
-static bool list_ops(const Summarizer *summarizer, const Line *line, CoreWork *work)
+static bool list_ops(const Summarizer *summarizer, const uint8_t *roles, const Line *line,
+                     CoreWork *work)
 {
     const Event *events = summarizer->trace->events, *open = NULL;
-    OpLister lister = {summarizer, work, .label = INDEX_NONE};
+    OpLister lister = {summarizer, line, work, .call_end_ps = INT64_MIN};
     bool any = false;
-    for (uint32_t i = line->first; i < line->end;) {
-        const Event *event = &events[i];
+    for (uint32_t i = line->first, end = line->end; i < end;) {
+        const Event *event = &events[i++];
         EVENTS_PREFETCH_AFTER(event);
-        if (open && open->after <= i)
-            add_op(&lister, g_steal_pointer(&open));
-        const TypeInfo *info = event_info(summarizer->grouping, event);
-        if (run_cursor_move(&lister.run, summarizer->grouping, summarizer->host, event))
-            lister.label = label_program(&lister, lister.run.module);
-        bool is_op = (event->flags & EVENT_HLO_OP) || info->op_kind != OP_NONE;
-        bool is_other =
-            (MEANING_BIT(info->meaning) & (INPUT_MEANINGS | MEANING_BIT(MEANING_COMPILE))) ||
-            is_collective(summarizer, event);
-        if (is_op || is_other)
-            open = is_other ? NULL : event;
+        TypeRole role = event->flags & EVENT_COLLECTIVE ? TYPE_NO_WORK : roles[event->type];
+        if (role == TYPE_PLAIN && !(event->flags & EVENT_HLO_OP))
+            continue;
+        if (open && open->after < i)
+            add_op(&lister, open);
+        open = role == TYPE_NO_WORK ? NULL : event;
         any |= open != NULL;
-        i = is_other ? event->after : i + 1;
+        if (!open)
+            i = event->after;
     }
     if (open)
         add_op(&lister, open);
@@ -87,11 +113,12 @@ static void list_annotations(CoreWork *work)
 
 void cpu_list_ledger_work(const Summarizer *summarizer, const CoreSource *core, CoreWork *work)
 {
+    g_autofree uint8_t *roles = list_roles(summarizer);
     work->gaps_are_work = true;
     bool any = false;
     VEC_EACH(line, &core->plane->lines) {
         if (!line_is_derived(line) && !line->prepares_input)
-            any |= list_ops(summarizer, line, work);
+            any |= list_ops(summarizer, roles, line, work);
     }
     work->runs_are_unbroken = summarizer->grouping->runs.count;
     if (!any && !work->runs_are_unbroken)

@@ -9,24 +9,37 @@ typedef struct {
     Index positions;
 } RunFinder;
 
+Wire run_module_name(const Trace *trace, const Plane *plane, const RunChange *run)
+{
+    return stat_find(event_stats(trace, plane, &trace->events[run->event]), "hlo_module").text;
+}
+
+static Span span_of_ops(const Event *first, const Event *end)
+{
+    Span span = {first->start_ps, event_end_ps(first)};
+    for (const Event *event = first; event != end; event++)
+        span.end_ps =
+            MAX(span.end_ps, event->flags & EVENT_HLO_OP ? event_end_ps(event) : INT64_MIN);
+    return span;
+}
+
 static void find_on_line(RunFinder *finder, const Plane *plane, const Line *line)
 {
     Grouping *grouping = finder->grouping;
-    RunCursor cursor = {0};
-    uint32_t position = 0;
-    LINE_EACH(event, grouping->trace, line) {
-        Span span = {event->start_ps, event_end_ps(event)};
-        if (run_cursor_move(&cursor, grouping, plane, event)) {
-            uint64_t program = names_intern(&finder->programs, grouping->trace->arena,
-                                            cursor.module.at, wire_size(cursor.module));
-            position = index_add(&finder->positions, cursor.id, program << 32 | cursor.device,
-                                 grouping->runs.count);
-            if (position == grouping->runs.count)
-                VEC_PUSH(&grouping->runs,
-                         (ProgramRun){span, finder->programs.texts.at[program], cursor.device});
-        }
-        if (event->flags & EVENT_HLO_OP)
-            grouping->runs.at[position].span = span_hull(grouping->runs.at[position].span, span);
+    Trace *trace = grouping->trace;
+    VEC_EACH(change, &line->run_changes) {
+        uint32_t end = change == &VEC_LAST(&line->run_changes) ? line->end : change[1].event;
+        Span span = span_of_ops(&trace->events[change->event], &trace->events[end]);
+        Wire module = run_module_name(trace, plane, change);
+        uint64_t program =
+            names_intern(&finder->programs, trace->arena, module.at, wire_size(module));
+        uint32_t device = cpu_device_of(change->device);
+        uint32_t position = index_add(&finder->positions, change->run_id, program << 32 | device,
+                                      grouping->runs.count);
+        if (position == grouping->runs.count)
+            VEC_PUSH(&grouping->runs,
+                     (ProgramRun){span, finder->programs.texts.at[program], device});
+        grouping->runs.at[position].span = span_hull(grouping->runs.at[position].span, span);
     }
 }
 

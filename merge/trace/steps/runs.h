@@ -6,33 +6,21 @@
 
 enum { MAX_CPU_DEVICES = 256 };
 
-/* Follows one line, and says which run its ops belong to. Start with all zeros. */
-typedef struct {
-    bool is_current;
-    uint64_t id;
-    uint32_t device;
-    Wire module;
-} RunCursor;
-
-static inline uint32_t stats_cpu_device(const KnownStats *stats)
+static inline uint32_t cpu_device_of(uint64_t ordinal)
 {
-    return stats_integer(stats, STAT_DEVICE_ORDINAL) % MAX_CPU_DEVICES;
+    return ordinal % MAX_CPU_DEVICES;
 }
 
-/* Takes each of the line's events, and returns true if it had to decode the event. A thread records
- * some event of the runtime's before it turns to another run, so few ops need that. */
-static inline bool run_cursor_move(RunCursor *cursor, const Grouping *grouping, const Plane *plane,
-                                   const Event *event)
+/* The run of the HLO op at `position` of a host's line. Ops must be asked for in order, with `last`
+ * the answer before, or NULL. */
+static inline const RunChange *line_run_at(const Line *line, const RunChange *last,
+                                           uint32_t position)
 {
-    if (!(event->flags & EVENT_HLO_OP)) {
-        cursor->is_current &= event_info(grouping, event)->meaning == MEANING_OP_END;
-        return false;
-    }
-    if (cursor->is_current)
-        return false;
-    KnownStats stats;
-    event_known_stats(grouping->trace, plane, event, &stats);
-    *cursor = (RunCursor){true, stats_integer(&stats, STAT_RUN_ID), stats_cpu_device(&stats),
-                          stats_text(&stats, STAT_HLO_MODULE)};
-    return true;
+    const RunChange *run = last ?: line->run_changes.at;
+    while (run != &VEC_LAST(&line->run_changes) && run[1].event <= position)
+        run++;
+    return run;
 }
+
+/* It borrows from the trace. */
+Wire run_module_name(const Trace *trace, const Plane *plane, const RunChange *run);
