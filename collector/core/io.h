@@ -86,6 +86,6 @@ typedef struct {
     void (*commit)(void *io, Upload upload, const FileFacts *facts, void *ticket);
     void (*merge)(void *io, const char *run, void *ticket);             /* collector_merged() */
     void (*run_hook)(void *io, const Manifest *manifest, void *ticket); /* collector_hook_ended() */
-    /* Calls `work` on another thread: collector_worked_aside(). */
+    /* Calls `work` on another thread, one job at a time and in order: collector_worked_aside(). */
     void (*work_aside)(void *io, void (*work)(void *job), void *job, void *ticket);
 } CollectorIo;

@@ -1,13 +1,19 @@
 #include "collector/core/service.h"
 
 typedef struct {
-    const SlowAnswer *steps; /* NULL if there is none */
+    const SlowSteps *steps;
     void *job;
+    bool is_awaited;
     Requester requester;
-} PendingAnswer;
+} SlowJob;
+
+typedef struct {
+    GQueue queue;
+    Requester asking; /* while `from_operator` runs */
+} SlowJobs;
 
 struct ServiceLink {
-    PendingAnswer *pending;
+    SlowJobs *jobs;
     const CollectorService *service;
     void *state;
     Registry *registry;
@@ -50,18 +56,24 @@ ServiceSet *service_set_start(Registry *registry)
     *set = (ServiceSet){registry->env, count};
     for (size_t i = 0; i < count; i++) {
         ServiceLink *link = &set->links[i];
-        *link = (ServiceLink){g_new0(PendingAnswer, 1), config->services[i], .registry = registry};
+        *link = (ServiceLink){g_new0(SlowJobs, 1), config->services[i], .registry = registry};
         link->state = link->service->start(link, config->service_directory);
     }
     return set;
 }
 
+static void slow_job_free(void *data)
+{
+    SlowJob *slow = data;
+    slow->steps->free(slow->job);
+    g_free(slow);
+}
+
 void service_set_stop(ServiceSet *set)
 {
     for (ServiceLink *link = set->links; link < set->links + set->count; link++) {
-        if (link->pending->steps)
-            link->pending->steps->free(link->pending->job);
-        g_free(link->pending);
+        g_queue_clear_full(&link->jobs->queue, slow_job_free);
+        g_free(link->jobs);
         link->service->stop(link->state);
     }
     g_free(set);
@@ -80,11 +92,12 @@ void service_set_from_host(ServiceSet *set, const HostStatus *host,
                            const Podprof__ServiceMessage *message)
 {
     const ServiceLink *link = find(set, message->service);
-    if (link && !link->pending->steps)
+    if (link)
         link->service->from_host(link->state, host, message->payload);
 }
 
-static void send_answer(const ServiceLink *link, ProtobufCBinaryData payload, const GError *error)
+static void send_answer(const ServiceLink *link, Requester requester, ProtobufCBinaryData payload,
+                        const GError *error)
 {
     const CollectorEnv *env = link->registry->env;
     Podprof__ServiceMessage answer = PODPROF__SERVICE_MESSAGE__INIT;
@@ -94,28 +107,51 @@ static void send_answer(const ServiceLink *link, ProtobufCBinaryData payload, co
     reply.kind_case = REPLY(SERVICE);
     reply.service = &answer;
     if (error)
-        env_reply_failure(env, link->pending->requester, error->message);
+        env_reply_failure(env, requester, error->message);
     else
-        env_reply(env, link->pending->requester, &reply);
+        env_reply(env, requester, &reply);
 }
 
-void service_link_answer_later(const ServiceLink *link, const SlowAnswer *steps, void *job)
+static void start_job(const ServiceLink *link, SlowJob slow)
 {
     const CollectorEnv *env = link->registry->env;
-    link->pending->steps = steps;
-    link->pending->job = job;
-    env->io.work_aside(env->context, steps->work, job, (void *)link);
+    g_queue_push_tail(&link->jobs->queue, g_memdup2(&slow, sizeof slow));
+    env->io.work_aside(env->context, slow.steps->work, slow.job, (void *)link);
+}
+
+void service_link_work_later(const ServiceLink *link, const SlowSteps *steps, void *job)
+{
+    start_job(link, (SlowJob){steps, job});
+}
+
+void service_link_answer_later(const ServiceLink *link, const SlowSteps *steps, void *job)
+{
+    start_job(link, (SlowJob){steps, job, true, link->jobs->asking});
 }
 
 void service_set_worked_aside(void *ticket)
 {
     const ServiceLink *link = ticket;
-    const SlowAnswer *steps = g_steal_pointer(&link->pending->steps);
-    ProtobufCBinaryData payload = {0};
-    g_autoptr(GError) error = NULL;
-    steps->answer(link->pending->job, &payload, &error);
-    send_answer(link, payload, error);
-    steps->free(link->pending->job);
+    SlowJob *slow = g_queue_pop_head(&link->jobs->queue);
+    if (slow->is_awaited) {
+        ProtobufCBinaryData payload = {0};
+        g_autoptr(GError) error = NULL;
+        slow->steps->finish(slow->job, &payload, &error);
+        send_answer(link, slow->requester, payload, error);
+    } else {
+        slow->steps->finish(slow->job, NULL, NULL);
+    }
+    slow_job_free(slow);
+}
+
+static SlowJob *find_job(const ServiceLink *link, int64_t request_id)
+{
+    for (GList *item = link->jobs->queue.head; item; item = item->next) {
+        SlowJob *slow = item->data;
+        if (slow->is_awaited && slow->requester.request_id == request_id)
+            return slow;
+    }
+    return NULL;
 }
 
 void service_set_from_operator(ServiceSet *set, Requester requester,
@@ -129,19 +165,20 @@ void service_set_from_operator(ServiceSet *set, Requester requester,
             arena_printf(arena, "the collector has no service named %s", message->service));
         return;
     }
-    if (!link->pending->steps || link->pending->requester.request_id == requester.request_id)
-        link->pending->requester = requester;
+    SlowJob *slow = find_job(link, requester.request_id);
     /* The operator repeats its request, and meanwhile knows that it was heard. */
-    if (link->pending->steps) {
+    if (slow) {
+        slow->requester = requester;
         env_reply_progress(set->env, requester, &(Podprof__Progress)PODPROF__PROGRESS__INIT);
         return;
     }
     ProtobufCBinaryData payload = {0};
     g_autoptr(GError) error = NULL;
+    link->jobs->asking = requester;
     link->service->from_operator(link->state, requester.request_id, message->payload, arena,
                                  &payload, &error);
-    if (!link->pending->steps)
-        send_answer(link, payload, error);
+    if (!find_job(link, requester.request_id))
+        send_answer(link, requester, payload, error);
 }
 
 int64_t service_set_advance(ServiceSet *set)
@@ -149,7 +186,7 @@ int64_t service_set_advance(ServiceSet *set)
     int64_t next = NEVER;
     for (size_t i = 0; i < set->count; i++) {
         const ServiceLink *link = &set->links[i];
-        if (!link->service->advance || link->pending->steps)
+        if (!link->service->advance)
             continue;
         int64_t asked = link->service->advance(link->state, service_link_now(link));
         next = MIN(next, asked);

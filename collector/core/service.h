@@ -24,16 +24,18 @@ struct CollectorService {
     int64_t (*advance)(void *state, Instant now);
 };
 
-/* An answer that takes long to make. */
+/* Work that may wait for the disk. A service's jobs are worked on one at a time, and then finished,
+ * in the order in which they were given. */
 typedef struct {
     void (*work)(void *job); /* on another thread */
-    bool (*answer)(void *job, ProtobufCBinaryData *answer, GError **error);
+    bool (*finish)(void *job, ProtobufCBinaryData *answer, GError **error);
     void (*free)(void *job);
-} SlowAnswer;
+} SlowSteps;
 
-/* For `from_operator` to call in place of answering. Until `work` has ended, the service gets no
- * message, so the job may use its state. `steps` must be static. */
-void service_link_answer_later(const ServiceLink *link, const SlowAnswer *steps, void *job);
+/* `steps` must be static. `finish` gets NULL for the answer and the error. */
+void service_link_work_later(const ServiceLink *link, const SlowSteps *steps, void *job);
+/* The same for `from_operator` to call in place of answering: `finish` gives the answer. */
+void service_link_answer_later(const ServiceLink *link, const SlowSteps *steps, void *job);
 
 Instant service_link_now(const ServiceLink *link);
 /* At most MAX_SERVICE_BYTES, which may be lost. */

@@ -4,6 +4,8 @@ import signal
 import subprocess
 
 import podprof
+from debug_events import run, send, tensor
+from debug_pod import DebugPod
 from pod import Pod, by_name, statuses
 from stalls import NameServer, stalling
 
@@ -71,6 +73,15 @@ def test_a_slow_sync_does_not_silence_the_collector(tmp_path):
         pod.start_collector("--host-timeout", "1s", prefix=stalling(sync_s=1))
         pod.start_hosts(1)
         assert statuses(pod.capture("--expect", 1, "--raw", "none")) == {"node0": "summarized"}
+        assert "gone silent" not in pod.workers["node0"].said()
+
+
+def test_a_slow_sync_of_the_debug_store_does_not_silence_the_collector(tmp_path):
+    with DebugPod(tmp_path) as pod:
+        pod.start_collector("--host-timeout", "1s", prefix=stalling(sync_s=1))
+        send(pod.listen("node0"), run(1) + tensor("loss:0:DebugIdentity", [1.0]))
+        pod.caught_up(1)
+        assert len(pod.events()) == 1
         assert "gone silent" not in pod.workers["node0"].said()
 
 

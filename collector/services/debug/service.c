@@ -13,17 +13,20 @@
 
 #define RECORD_LIMIT_BYTES (INT64_C(256) << 20)
 #define GRAPH_LIMIT_BYTES (INT64_C(256) << 20)
+/* Of reports that wait for the disk. Workers send again what is dropped beyond it. */
+#define WAITING_LIMIT_BYTES ((size_t)64 << 20)
 #define CALL_INTERVAL (250 * MILLISECOND)
 /* How long after a start a stored host may still be on its way back. */
 #define RECONNECT_TIME (5 * SECOND)
 
-enum { REMEMBERED_CLEARS = 16 };
+enum { REMEMBERED_CLEARS = 16, DELIVERY_BYTES = 4096 /* what even an empty report holds */ };
 
 /* What a worker last said. All of it comes again with its next report. */
 typedef struct {
     Arena *arena;
     DebugReport *report; /* without its items */
     int64_t settled;     /* the last ticket that it echoed with nothing left to send */
+    bool has_offset;
     int64_t clock_offset_ns;
     int64_t called, called_at;
 } Reporter;
@@ -34,10 +37,12 @@ typedef struct {
 
 typedef struct {
     const ServiceLink *link;
-    DebugStore store;
+    size_t waiting_bytes;
     GHashTable *workers; /* by JOB/HOST */
     int64_t started_at, last_ticket;
     char *last_logged;
+    /* Only the `work` of slow jobs touches the rest. */
+    DebugStore store;
     Clear clears[REMEMBERED_CLEARS]; /* a ring */
     size_t clear_count;
 } DebugService;
@@ -82,10 +87,11 @@ static HostStatus with_steady_clock(Reporter *worker, const HostStatus *host)
 {
     HostStatus steady = *host;
     int64_t change = ABS(host->clock_offset_ns - worker->clock_offset_ns);
-    if (!worker->report || change > host->clock_bound_ns)
+    if (!worker->has_offset || change > host->clock_bound_ns)
         worker->clock_offset_ns = host->clock_offset_ns;
     else
         steady.clock_bound_ns += change;
+    worker->has_offset = true;
     steady.clock_offset_ns = worker->clock_offset_ns;
     return steady;
 }
@@ -100,28 +106,67 @@ static void remember(Reporter *worker, DebugReport report)
     worker->report = message_clone(worker->arena, &report);
 }
 
-static void from_host(void *context, const HostStatus *host, ProtobufCBinaryData payload)
+/* A report on its way into the store. */
+typedef struct {
+    DebugService *service;
+    Arena *arena;
+    HostStatus *host;
+    DebugReport *report;
+    size_t size;
+    int64_t now_ns;
+    GError *error;
+} Delivery;
+
+static void store_report(void *job)
 {
-    DebugService *service = context;
-    /* The worker will try again, and by then its clock will have been measured. */
-    if (!host->clock_bound_ns)
-        return;
-    g_autoptr(Arena) arena = arena_new();
-    g_autoptr(GError) error = NULL;
-    DebugReport *report = debug_unpack(arena, &podprof__debug_report__descriptor, payload, &error);
-    Reporter *worker = find_worker(service, host);
-    HostStatus steady = with_steady_clock(worker, host);
-    if (!report ||
-        (report->listening && !debug_store_take(&service->store, &steady, report,
-                                                service_link_now(service->link).wall, &error))) {
-        log_once(service, host, error);
-        return;
+    Delivery *delivery = job;
+    if (delivery->report && delivery->report->listening)
+        debug_store_take(&delivery->service->store, delivery->host, delivery->report,
+                         delivery->now_ns, &delivery->error);
+}
+
+static bool acknowledge_report(void *job, G_GNUC_UNUSED ProtobufCBinaryData *answer,
+                               G_GNUC_UNUSED GError **error)
+{
+    const Delivery *delivery = job;
+    const DebugReport *report = delivery->report;
+    if (delivery->error) {
+        log_once(delivery->service, delivery->host, delivery->error);
+        return true;
     }
-    remember(worker, *report);
+    remember(find_worker(delivery->service, delivery->host), *report);
     DebugOrder acknowledgement = PODPROF__DEBUG_ORDER__INIT;
     acknowledgement.session = report->session;
     acknowledgement.next = report->first + report->n_items;
-    send_order(service, host, &acknowledgement);
+    send_order(delivery->service, delivery->host, &acknowledgement);
+    return true;
+}
+
+static void free_delivery(void *job)
+{
+    Delivery *delivery = job;
+    delivery->service->waiting_bytes -= delivery->size;
+    g_clear_error(&delivery->error);
+    arena_free(delivery->arena);
+}
+
+static void from_host(void *context, const HostStatus *host, ProtobufCBinaryData payload)
+{
+    static const SlowSteps steps = {store_report, acknowledge_report, free_delivery};
+    DebugService *service = context;
+    /* The worker will try again, and by then its clock will have been measured. */
+    if (!host->clock_bound_ns || service->waiting_bytes > WAITING_LIMIT_BYTES)
+        return;
+    HostStatus steady = with_steady_clock(find_worker(service, host), host);
+    Arena *arena = arena_new();
+    Delivery *delivery = arena_array(arena, Delivery, 1);
+    *delivery = (Delivery){service, arena, message_clone(arena, &steady),
+                           .size = payload.len + DELIVERY_BYTES,
+                           .now_ns = service_link_now(service->link).wall};
+    delivery->report =
+        debug_unpack(arena, &podprof__debug_report__descriptor, payload, &delivery->error);
+    service->waiting_bytes += delivery->size;
+    service_link_work_later(service->link, &steps, delivery);
 }
 
 static bool has_ticket(const int64_t *tickets, size_t count, int64_t ticket)
@@ -263,59 +308,45 @@ static bool check_one_job(const DebugService *service, const DebugRequest *call,
     return true;
 }
 
-/* Once for each request, since a repeat would remove what has come since. */
-static bool clear(DebugService *service, int64_t request_id, const char *job, int64_t *removed,
-                  GError **error)
-{
-    for (size_t i = 0; i < REMEMBERED_CLEARS; i++) {
-        if (service->clears[i].request_id == request_id) {
-            *removed = service->clears[i].removed;
-            return true;
-        }
-    }
-    if (!debug_store_clear(&service->store, job, service_link_now(service->link).wall, removed,
-                           error))
-        return false;
-    service->clears[service->clear_count++ % REMEMBERED_CLEARS] = (Clear){request_id, *removed};
-    return true;
-}
-
-static bool serve(DebugService *service, int64_t request_id, const DebugRequest *request,
-                  Arena *arena, DebugAnswer *answer, GError **error)
-{
-    int64_t now = service_link_now(service->link).wall;
-    if (request->kind == DEBUG_REQUEST(CLEAR))
-        return clear(service, request_id, request->job, &answer->matched, error);
-    if (!request->ticket) {
-        answer->ticket = service->last_ticket = MAX(now, service->last_ticket + 1);
-        return !request->watch || check_one_job(service, request, arena, error);
-    }
-    g_auto(GStrv) names = NULL;
-    if (*request->hosts)
-        names = host_list_expand(request->hosts, MAX_HOSTS, error);
-    if ((*request->hosts && !names) ||
-        !debug_store_query(&service->store, request, names, now, arena, answer, error))
-        return false;
-    call_roll(service, request, names, arena, answer);
-    return true;
-}
-
+/* An operator's request that needs the store. */
 typedef struct {
     DebugService *service;
     Arena *arena;
+    int64_t request_id, now_ns;
     DebugRequest *request;
-    int64_t now_ns;
+    char **hosts; /* NULL for all */
     DebugAnswer *answer;
     GError *error;
 } Query;
 
+/* Once for each request, since a repeat would remove what has come since. */
+static void clear(Query *query)
+{
+    DebugService *service = query->service;
+    int64_t *removed = &query->answer->matched;
+    for (size_t i = 0; i < REMEMBERED_CLEARS; i++) {
+        if (service->clears[i].request_id == query->request_id) {
+            *removed = service->clears[i].removed;
+            return;
+        }
+    }
+    if (debug_store_clear(&service->store, query->request->job, query->now_ns, removed,
+                          &query->error))
+        service->clears[service->clear_count++ % REMEMBERED_CLEARS] =
+            (Clear){query->request_id, *removed};
+}
+
 static void run_query(void *job)
 {
     Query *query = job;
-    const char *hosts = query->request->hosts;
-    g_auto(GStrv) names = *hosts ? host_list_expand(hosts, MAX_HOSTS, &query->error) : NULL;
+    if (query->request->kind == DEBUG_REQUEST(CLEAR)) {
+        clear(query);
+        return;
+    }
+    if (*query->request->hosts)
+        query->hosts = host_list_expand(query->request->hosts, MAX_HOSTS, &query->error);
     if (!query->error)
-        debug_store_query(&query->service->store, query->request, names, query->now_ns,
+        debug_store_query(&query->service->store, query->request, query->hosts, query->now_ns,
                           query->arena, query->answer, &query->error);
 }
 
@@ -326,6 +357,8 @@ static bool answer_query(void *job, ProtobufCBinaryData *packed, GError **error)
         g_propagate_error(error, g_steal_pointer(&query->error));
         return false;
     }
+    if (query->request->kind == DEBUG_REQUEST(ROLL_CALL))
+        call_roll(query->service, query->request, query->hosts, query->arena, query->answer);
     *packed = message_pack(query->arena, query->answer);
     return true;
 }
@@ -333,39 +366,44 @@ static bool answer_query(void *job, ProtobufCBinaryData *packed, GError **error)
 static void free_query(void *job)
 {
     Query *query = job;
+    g_strfreev(query->hosts);
     g_clear_error(&query->error);
     arena_free(query->arena);
 }
 
-/* A search of a full store takes seconds. */
-static void start_query(DebugService *service, const DebugRequest *request)
+static void start_query(DebugService *service, int64_t request_id, const DebugRequest *request)
 {
-    static const SlowAnswer steps = {run_query, answer_query, free_query};
+    static const SlowSteps steps = {run_query, answer_query, free_query};
     Arena *arena = arena_new();
     Query *query = arena_array(arena, Query, 1);
-    *query =
-        (Query){service, arena, message_clone(arena, request), service_link_now(service->link).wall,
-                MESSAGE_NEW(arena, podprof__debug_answer)};
+    *query = (Query){service,
+                     arena,
+                     request_id,
+                     service_link_now(service->link).wall,
+                     message_clone(arena, request),
+                     .answer = MESSAGE_NEW(arena, podprof__debug_answer)};
     query->answer->format = DEBUG_FORMAT;
     service_link_answer_later(service->link, &steps, query);
 }
 
-static bool from_operator(void *service, int64_t request_id, ProtobufCBinaryData payload,
+static bool from_operator(void *state, int64_t request_id, ProtobufCBinaryData payload,
                           Arena *arena, ProtobufCBinaryData *packed, GError **error)
 {
+    DebugService *service = state;
     DebugRequest *request =
         debug_unpack(arena, &podprof__debug_request__descriptor, payload, error);
-    if (request && request->kind != DEBUG_REQUEST(ROLL_CALL) &&
-        request->kind != DEBUG_REQUEST(CLEAR)) {
-        start_query(service, request);
+    if (!request)
+        return false;
+    if (request->kind != DEBUG_REQUEST(ROLL_CALL) || request->ticket) {
+        start_query(service, request_id, request);
         return true;
     }
-    DebugAnswer *answer = MESSAGE_NEW(arena, podprof__debug_answer);
-    answer->format = DEBUG_FORMAT;
-    if (!request || !serve(service, request_id, request, arena, answer, error))
-        return false;
-    *packed = message_pack(arena, answer);
-    return true;
+    DebugAnswer answer = PODPROF__DEBUG_ANSWER__INIT;
+    answer.format = DEBUG_FORMAT;
+    answer.ticket = service->last_ticket =
+        MAX(service_link_now(service->link).wall, service->last_ticket + 1);
+    *packed = message_pack(arena, &answer);
+    return !request->watch || check_one_job(service, request, arena, error);
 }
 
 static void *start(const ServiceLink *link, const char *directory)
