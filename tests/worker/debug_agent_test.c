@@ -1,4 +1,5 @@
 /* The debug service inside a real Worker, on a simulated clock and a link that loses messages. */
+#include "proto/wire_write.h"
 #include "tests/support/testing.h"
 #include "worker/services/debug/agent.h"
 
@@ -89,6 +90,27 @@ TEST(a_record_is_repeated_ever_more_slowly_until_it_is_acknowledged)
     assert_int_equal(pass(host, 60 * SECOND), 0);
 }
 
+TEST(a_large_graph_goes_without_pauses)
+{
+    enum { EVENT_GRAPH = 4 };
+    g_autoptr(Host) host = host_new(true);
+    g_autofree char *nodes = g_strnfill((size_t)8 * BACKLOG_BATCH_BYTES, 'x');
+    const char *text = arena_printf(host->arena, "9,/cpu:0,5|0|1|%s", nodes);
+    g_autoptr(GString) event = g_string_new(NULL);
+    g_autoptr(GString) reply = g_string_new(NULL);
+    wire_put_bytes(event, EVENT_GRAPH, text, strlen(text));
+    ListenerStream *stream = listener_open(debug_agent_listener(host->agent));
+    assert_true(listener_receive(stream, wire_over(event->str, event->len), 1, reply));
+    listener_close(stream, reply);
+    assert_int_equal(pass(host, 100 * MILLISECOND), 1);
+    assert_true(host->last->waiting);
+    for (bool has_more = true; has_more;) {
+        has_more = host->last->waiting;
+        give_order(host, DEBUG_SERVICE, 0, host->last->first + host->last->n_items);
+        assert_int_equal(pass(host, 0), has_more);
+    }
+}
+
 TEST(a_listener_says_that_it_has_come_and_that_it_leaves)
 {
     g_autoptr(Host) host = host_new(true);
@@ -112,6 +134,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_record_is_repeated_ever_more_slowly_until_it_is_acknowledged),
+        cmocka_unit_test(a_large_graph_goes_without_pauses),
         cmocka_unit_test(a_listener_says_that_it_has_come_and_that_it_leaves),
         cmocka_unit_test(without_a_listener_it_speaks_only_when_asked),
     };

@@ -21,6 +21,7 @@ struct DebugAgent {
     int64_t session, ticket;
     int64_t next_report; /* NEVER if all has been acknowledged */
     int64_t retry_after, sent_until;
+    bool was_full; /* the last report left items behind */
     bool listening, leaving, has_started;
     Change changes[REMEMBERED_CHANGES]; /* a ring */
     size_t change_count;
@@ -45,6 +46,7 @@ static void send_report(DebugAgent *agent, int64_t now)
     }
     backlog_fill(agent->backlog, arena, report);
     worker_send_service(agent->worker, &service, message_pack(arena, report));
+    agent->was_full = report->waiting;
     agent->sent_until = report->first + report->n_items;
     agent->next_report = now + agent->retry_after;
     agent->retry_after = MIN(2 * agent->retry_after, LONGEST_RETRY);
@@ -70,7 +72,8 @@ static void take_acknowledgement(DebugAgent *agent, int64_t next, int64_t now)
     if (next < agent->sent_until)
         return;
     agent->retry_after = FIRST_RETRY;
-    agent->next_report = backlog_length(agent->backlog) >= WORTH_A_BATCH ? now : NEVER;
+    bool is_worth_it = agent->was_full || backlog_length(agent->backlog) >= WORTH_A_BATCH;
+    agent->next_report = is_worth_it ? now : NEVER;
 }
 
 /* Each ticket is applied once only, so that a late repeat cannot undo a newer change. */
