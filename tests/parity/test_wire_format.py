@@ -27,6 +27,9 @@ OUR_FIELDS = {
     "peaks",
     "highest_peak",
     "traces_without_events",
+    "program",
+    "scope",
+    "cause_unrecorded",
 }
 
 

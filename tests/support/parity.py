@@ -92,7 +92,18 @@ def ops(side, rates=False, limit=LISTED_OPS):
         if rates:
             columns += " measured_flop_rate measured_memory_bw operational_intensity"
         rows = [row for row in rows if row["host_or_device"] == side]
-        return {row[name]: pick(row, columns) for row in rows[:limit]}
+        found = {}
+        for row in rows[:limit]:
+            values = pick(row, columns)
+            if row.get("program") and (earlier := found.get(row[name])):
+                # XProf joins the namesakes of different programs, and keeps the largest count.
+                values[:3] = (
+                    max(values[0], earlier[0]),
+                    values[1] + earlier[1],
+                    values[2] + earlier[2],
+                )
+            found[row[name]] = values
+        return found
 
     return figure
 
