@@ -4,6 +4,8 @@
 #include "common/heap.h"
 #include "merge/trace/layouts.h"
 
+#define END_MEANINGS (MEANING_BIT(MEANING_OP_END) | MEANING_BIT(MEANING_REGION_STOP))
+
 enum { UNNAMED_TYPE = 0 };
 
 /* Of a row of alike events in one iteration, the last stands for all that produce. */
@@ -78,8 +80,40 @@ static void sort_line(const Trace *trace, Layouts *layouts, Line *line)
     }
 }
 
-static void read_line(Trace *trace, const Plane *plane, Line *shared, void *failed)
+/* XLA follows each op on a CPU with a linked event for its end, which says nothing new if it lies
+ * inside the op. Drops the link too. */
+static inline bool fold_op_end(Layouts *layouts, Line *line, const Event *events, uint32_t op,
+                               Wire stats, int64_t start_ps, int64_t end_ps)
 {
+    if (!line->producers.count || VEC_LAST(&line->producers).event != op || wire_done(&stats) ||
+        start_ps < events[op].start_ps || end_ps > event_end_ps(&events[op]))
+        return false;
+    bool is_linked = layout_integer(layout_of(layouts, stats), stats, STAT_CONSUMER_ID) ==
+                     VEC_LAST(&line->producers).id;
+    line->producers.count -= is_linked;
+    return is_linked;
+}
+
+/* A thread pool marks a task by two instants, and the first can stand for both. Among XLA's ops
+ * the second is kept, since stretch_async_ops() stops at it. */
+static inline bool fold_region_stop(const Line *line, Event *start, int64_t time_ps)
+{
+    if (!start || time_ps < start->start_ps || (line->flags & EVENT_HLO_OP))
+        return false;
+    start->duration_ps = time_ps - start->start_ps;
+    return true;
+}
+
+typedef struct {
+    bool fold_ends;
+    int failed;
+} Reading;
+
+static void read_line(Trace *trace, const Plane *plane, Line *shared, void *context)
+{
+    Reading *reading = context;
+    uint32_t folded = reading->fold_ends && plane->kind == PLANE_HOST ? END_MEANINGS : 0;
+    const TypeInfo *infos = trace->type_infos;
     /* Neighbouring lines share cache lines, and other threads are writing theirs. */
     Line line = *shared;
     Layouts layouts;
@@ -87,14 +121,25 @@ static void read_line(Trace *trace, const Plane *plane, Line *shared, void *fail
     Wire wire = line.body;
     const IdTable type_ids = plane->type_ids;
     const uint8_t *file = trace->bytes.at;
-    Event *events = trace->events;
+    Event *events = trace->events, *open_region = NULL;
     int64_t last_start_ps = INT64_MIN;
     bool sorted = true;
     uint32_t i = line.first;
-    for (XEvent raw; i < line.end && xspace_next_event(&wire, &raw); i++) {
+    for (XEvent raw; i < line.end && xspace_next_event(&wire, &raw);) {
         uint32_t type = id_table_find(&type_ids, raw.metadata_id);
         type = type == INDEX_NONE ? UNNAMED_TYPE : type;
         int64_t start_ps = line.timestamp_ps + raw.offset_ps, duration_ps = MAX(raw.duration_ps, 0);
+        EventMeaning meaning = infos[type].meaning;
+        if ((folded & MEANING_BIT(meaning)) &&
+            (meaning == MEANING_OP_END
+                 ? fold_op_end(&layouts, &line, events, i - 1, raw.stats, start_ps,
+                               start_ps + duration_ps)
+                 : fold_region_stop(&line, g_steal_pointer(&open_region), start_ps))) {
+            line.end--;
+            continue;
+        }
+        open_region = meaning == MEANING_REGION_START ? &events[i] : open_region;
+        line.meanings |= MEANING_BIT(meaning);
         if (G_UNLIKELY(start_ps <= last_start_ps) && i != line.first)
             sorted &= start_ps == last_start_ps && duration_ps <= events[i - 1].duration_ps;
         last_start_ps = start_ps;
@@ -108,10 +153,10 @@ static void read_line(Trace *trace, const Plane *plane, Line *shared, void *fail
         events[i].offset = raw.length - file;
         events[i].type = type;
         events[i].group = GROUP_NONE;
-        events[i].flags = flags;
+        events[i++].flags = flags;
     }
     if (i < line.end)
-        g_atomic_int_set((int *)failed, true);
+        g_atomic_int_set(&reading->failed, true);
     else if (!sorted)
         sort_line(trace, &layouts, &line);
     VEC_FIT(&line.producers);
@@ -119,10 +164,10 @@ static void read_line(Trace *trace, const Plane *plane, Line *shared, void *fail
     *shared = line;
 }
 
-bool events_read(Trace *trace)
+bool events_read(Trace *trace, bool fold_ends)
 {
-    int failed = false;
+    Reading reading = {fold_ends};
     trace->events = heap_array(trace->event_count + (size_t)1, sizeof(Event));
-    trace_each_line(trace, read_line, &failed);
-    return !failed;
+    trace_each_line(trace, read_line, &reading);
+    return !reading.failed;
 }

@@ -167,12 +167,28 @@ static void set_time_base(Trace *trace)
 static int64_t latest_end_ps(const Trace *trace)
 {
     int64_t latest = 0;
-    for (uint32_t i = 0; i < trace->event_count; i++)
-        latest = MAX(latest, event_end_ps(&trace->events[i]));
+    VEC_EACH(plane, &trace->planes) {
+        VEC_EACH(line, &plane->lines) {
+            LINE_EACH(event, trace, line)
+                latest = MAX(latest, event_end_ps(event));
+        }
+    }
     return latest;
 }
 
-typedef enum { LOAD_ALL, LOAD_WINDOW } LoadExtent;
+static void ask_dialects(Trace *trace)
+{
+    trace->type_infos = arena_array(trace->arena, TypeInfo, trace->types.count);
+    trace->type_ops = arena_array(trace->arena, OpName, trace->types.count);
+    for (size_t i = 0; i < trace->types.count; i++) {
+        char *name = trace->types.at[i].name;
+        OpName *op = &trace->type_ops[i];
+        *op = dialects_parse_op(trace->arena, name);
+        trace->type_infos[i] = (TypeInfo){dialects_meaning(name, op), op->kind};
+    }
+}
+
+typedef enum { LOAD_ALL, LOAD_FOLDED, LOAD_WINDOW } LoadExtent;
 
 static bool load(Trace *trace, LoadExtent extent, GError **error)
 {
@@ -191,7 +207,8 @@ static bool load(Trace *trace, LoadExtent extent, GError **error)
     if (extent == LOAD_WINDOW && (trace->window_ps || !trace->origin_ns))
         return true;
     trace->event_count = event_count;
-    if (!events_read(trace))
+    ask_dialects(trace);
+    if (!events_read(trace, extent != LOAD_ALL))
         return fail(error, "%s", refusal_cause(trace->bytes));
     VEC_EACH(plane, &trace->planes) {
         if (g_str_equal(plane->name, "/host:metadata"))
@@ -218,7 +235,7 @@ static Trace *read_trace(GBytes *contents, unsigned threads, LoadExtent extent, 
 
 Trace *trace_read(GBytes *contents, unsigned threads, GError **error)
 {
-    return read_trace(contents, threads, LOAD_ALL, error);
+    return read_trace(contents, threads, LOAD_FOLDED, error);
 }
 
 bool trace_read_window(const char *path, TraceWindow *window)
@@ -233,7 +250,7 @@ bool trace_read_window(const char *path, TraceWindow *window)
 Trace *trace_open(const char *path, GError **error)
 {
     g_autoptr(GBytes) contents = unpack_file(path, error);
-    Trace *trace = contents ? trace_read(contents, parallel_cores(), error) : NULL;
+    Trace *trace = contents ? read_trace(contents, parallel_cores(), LOAD_ALL, error) : NULL;
     if (contents && !trace)
         g_prefix_error(error, "%s: ", path);
     return trace;

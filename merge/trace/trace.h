@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/index.h"
 #include "common/vec.h"
+#include "merge/dialect/dialect.h"
 #include "proto/wire.h"
 
 enum {
@@ -44,6 +45,12 @@ typedef struct {
     Wire body;
 } EventType;
 
+/* Passes look this up for every event, so it is kept small. */
+typedef struct {
+    uint8_t meaning; /* an EventMeaning */
+    uint8_t op_kind; /* an OpKind */
+} TypeInfo;
+
 /* Recorders use small kinds. The others are for links that they only imply. */
 enum { LINK_CORRELATION = 1 << 16, LINK_ITERATION, LINK_TPU_RUN };
 
@@ -70,7 +77,7 @@ typedef struct {
     /* Grouping uses these up. Which end an event with an iteration is depends on its name. */
     LinkEnds producers, consumers, iterations;
     VEC(RunChange) run_changes; /* on the host only */
-    /* All that its events have, so that a pass can skip the line. Grouping sets the last two. */
+    /* All that its events have, so that a pass can skip the line. Grouping sets the last. */
     uint8_t flags;
     uint32_t meanings;   /* a MEANING_BIT for each */
     bool prepares_input; /* a thread that works ahead of the steps, as tf.data's do */
@@ -118,9 +125,11 @@ typedef struct {
     Wire bytes;
     VEC(Plane) planes; /* in the file's order */
     VEC(EventType) types;
+    TypeInfo *type_infos; /* this and the next are parallel to `types` */
+    OpName *type_ops;
     VEC(TraceModule) modules;
-    Event *events;
-    uint32_t event_count;
+    Event *events;        /* only those within a line's range are set */
+    uint32_t event_count; /* in the file */
     /* Set by grouping: the positions of XLA's loops and calls whose body left their thread. */
     Index scattered_bodies;
     unsigned threads; /* how many may work on it at once */
@@ -133,9 +142,10 @@ typedef struct {
 } Trace;
 
 /* Reads a file of any importer's format, and takes a reference to `contents`. The error gives
- * the likely cause but not the file's name. */
+ * the likely cause but not the file's name. Events that only mark the end of another are left out
+ * where that one says as much. */
 Trace *trace_read(GBytes *contents, unsigned threads, GError **error);
-/* The same from a path, which the error then names, with a thread per core. */
+/* The same with every event, from a path, which the error then names, with a thread per core. */
 Trace *trace_open(const char *path, GError **error);
 void trace_free(Trace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)

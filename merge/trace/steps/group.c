@@ -55,10 +55,17 @@ uint32_t group_add(Grouping *grouping, Group group)
     return grouping->groups.count - 1;
 }
 
+static void ungroup_line(Trace *trace, G_GNUC_UNUSED const Plane *plane, Line *line,
+                         G_GNUC_UNUSED void *context)
+{
+    LINE_EACH(event, trace, line)
+        event->group = GROUP_NONE;
+}
+
 void groups_discard(Grouping *grouping)
 {
-    for (uint32_t i = 0; grouping->groups.count && i < grouping->trace->event_count; i++)
-        grouping->trace->events[i].group = GROUP_NONE;
+    if (grouping->groups.count)
+        trace_each_line(grouping->trace, ungroup_line, NULL);
     grouping->groups.count = 0;
     grouping->inferred_from = NULL;
 }
@@ -130,17 +137,8 @@ static void group_on_host(Grouping *grouping)
     }
 }
 
-static void ask_dialects(Grouping *grouping)
+static void find_input_threads(Trace *trace)
 {
-    const Trace *trace = grouping->trace;
-    grouping->types = arena_array(trace->arena, TypeInfo, trace->types.count);
-    grouping->ops = arena_array(trace->arena, OpName, trace->types.count);
-    for (size_t i = 0; i < trace->types.count; i++) {
-        char *name = trace->types.at[i].name;
-        OpName *op = &grouping->ops[i];
-        *op = dialects_parse_op(trace->arena, name);
-        grouping->types[i] = (TypeInfo){dialects_meaning(name, op), op->kind};
-    }
     VEC_EACH(plane, &trace->planes) {
         VEC_EACH(line, &plane->lines)
             line->prepares_input =
@@ -160,7 +158,9 @@ Grouping *trace_group(Trace *trace)
 {
     Grouping *grouping = g_new0(Grouping, 1);
     grouping->trace = trace;
-    ask_dialects(grouping);
+    grouping->types = trace->type_infos;
+    grouping->ops = trace->type_ops;
+    find_input_threads(trace);
     nest_events(grouping);
     find_loader_waits(grouping);
     find_compiles(grouping);

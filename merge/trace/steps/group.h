@@ -4,12 +4,6 @@
 #include "merge/dialect/dialect.h"
 #include "merge/trace/trace.h"
 
-/* Passes look this up for every event, so it is kept small. */
-typedef struct {
-    uint8_t meaning; /* an EventMeaning */
-    uint8_t op_kind; /* an OpKind */
-} TypeInfo;
-
 typedef struct {
     int64_t start_ps, end_ps;
 } Span;
@@ -47,7 +41,7 @@ typedef VEC(EventNode) EventNodes;
 
 typedef struct {
     Trace *trace;
-    TypeInfo *types; /* this and the next are parallel to Trace.types */
+    TypeInfo *types; /* this and the next are the trace's */
     OpName *ops;
     /* While grouping lasts: for each event, the chain of those on other lines that it leads to. */
     EventNodes links;

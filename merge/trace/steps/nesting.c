@@ -18,13 +18,12 @@ static void nest_line(Trace *trace, G_GNUC_UNUSED const Plane *plane, Line *line
 {
     const Grouping *grouping = context;
     Event *events = trace->events;
-    uint32_t open = INDEX_NONE, meanings = 0;
+    bool has_stops = line->meanings & MEANING_BIT(MEANING_REGION_STOP);
+    uint32_t open = INDEX_NONE;
     int64_t open_end_ps = INT64_MAX;
     for (uint32_t i = line->first; i < line->end; i++) {
         EVENTS_PREFETCH_AFTER(&events[i]);
-        EventMeaning meaning = event_info(grouping, &events[i])->meaning;
-        meanings |= MEANING_BIT(meaning);
-        if (meaning == MEANING_REGION_START)
+        if (has_stops && event_info(grouping, &events[i])->meaning == MEANING_REGION_START)
             stretch_region(grouping, &events[i], events + line->end);
         if (events[i].flags & EVENT_ASYNC)
             continue;
@@ -47,7 +46,6 @@ static void nest_line(Trace *trace, G_GNUC_UNUSED const Plane *plane, Line *line
         events[open].after = line->end;
         open = outer;
     }
-    line->meanings = meanings;
 }
 
 void nest_events(Grouping *grouping)
