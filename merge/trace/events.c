@@ -26,10 +26,13 @@ static inline void note_run(Line *line, const Layout *layout, Wire stats, uint32
     RunChange run = {layout_integer(layout, stats, STAT_PROGRAM_ID),
                      layout_integer(layout, stats, STAT_RUN_ID),
                      layout_integer(layout, stats, STAT_DEVICE_ORDINAL), event};
-    const RunChange *last = line->run_changes.count ? &VEC_LAST(&line->run_changes) : NULL;
-    if (!last || last->program_id != run.program_id || last->run_id != run.run_id ||
-        last->device != run.device)
-        VEC_PUSH(&line->run_changes, run);
+    if (line->run_changes.count) {
+        RunChange last = VEC_LAST(&line->run_changes);
+        if (last.program_id == run.program_id && last.run_id == run.run_id &&
+            last.device == run.device)
+            return;
+    }
+    VEC_PUSH(&line->run_changes, run);
 }
 
 /* Returns the event's flags. */
