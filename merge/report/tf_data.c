@@ -65,20 +65,52 @@ static void list_stage(Podprof__Report__Pipeline *out, Tree *tree, Node *node, u
     }
 }
 
-static void list_stages(Podprof__Report__Pipeline *out, const Xprof__TfDataStats *data,
-                        const Xprof__InputPipelineStat *call, Arena *arena)
+/* An iterator of one call. */
+typedef struct {
+    uint32_t position; /* into the trace's iterator_metadata */
+    const Xprof__IteratorStat *stat;
+} CalledIterator;
+
+static int by_position(const void *left, const void *right)
+{
+    const CalledIterator *a = left, *b = right;
+    return COMPARE(a->position, b->position);
+}
+
+/* `positions` maps an iterator's id and its trace to its metadata. Only the traces that the report
+ * shows are added, each once. */
+static void index_iterators(Index *positions, uint32_t trace, const Xprof__TfDataStats *data)
+{
+    if (!data->n_iterator_metadata ||
+        index_find(positions, data->iterator_metadata[0]->value->id, trace) != INDEX_NONE)
+        return;
+    for (size_t i = 0; i < data->n_iterator_metadata; i++)
+        index_add(positions, data->iterator_metadata[i]->value->id, trace, i);
+}
+
+static void add_slowest_call(Tree *tree, const Source *source, const Xprof__TfDataStats *data,
+                             Index *positions)
+{
+    const Xprof__InputPipelineStat *call = tf_data_slowest_explained_call(source->stats);
+    index_iterators(positions, source->trace, data);
+    VEC(CalledIterator) called = {0};
+    for (size_t i = 0; i < call->n_iterator_stats; i++) {
+        uint32_t position = index_find(positions, call->iterator_stats[i]->key, source->trace);
+        if (position != INDEX_NONE)
+            VEC_PUSH(&called, (CalledIterator){position, call->iterator_stats[i]->value});
+    }
+    VEC_SORT(&called, by_position);
+    VEC_EACH(iterator, &called)
+        add_iterator(tree, data->iterator_metadata[iterator->position]->value, iterator->stat,
+                     call->bottleneck_iterator_id);
+    VEC_FREE(&called);
+}
+
+static void list_stages(Podprof__Report__Pipeline *out, const Source *source,
+                        const Xprof__TfDataStats *data, Index *positions, Arena *arena)
 {
     Tree tree = {.arena = arena};
-    g_auto(Index) positions = {0};
-    for (size_t i = 0; i < call->n_iterator_stats; i++)
-        index_add(&positions, call->iterator_stats[i]->key, 0, i);
-    for (size_t i = 0; i < data->n_iterator_metadata; i++) {
-        const Xprof__IteratorMetadata *iterator = data->iterator_metadata[i]->value;
-        uint32_t position = index_find(&positions, iterator->id, 0);
-        if (position != INDEX_NONE)
-            add_iterator(&tree, iterator, call->iterator_stats[position]->value,
-                         call->bottleneck_iterator_id);
-    }
+    add_slowest_call(&tree, source, data, positions);
     VEC_EACH(node, &tree.nodes)
         node->parent = index_find(&tree.nodes_by_id, node->parent_id, 0);
     /* The second pass lists what no root leads to. */
@@ -93,19 +125,9 @@ static void list_stages(Podprof__Report__Pipeline *out, const Xprof__TfDataStats
     index_clear(&tree.nodes_by_id);
 }
 
-static char *find_advice(const Xprof__CombinedTfDataStats *analysis, const char *host,
-                         const char *pipeline)
-{
-    for (size_t i = 0; i < analysis->n_bottleneck_analysis; i++) {
-        const Xprof__TfDataBottleneckAnalysis *row = analysis->bottleneck_analysis[i];
-        if (g_str_equal(row->host, host) && g_str_equal(row->input_pipeline, pipeline))
-            return row->suggestion;
-    }
-    return "";
-}
-
 static void describe_pipeline(Podprof__Report__Pipeline *out, const Source *source, const Pod *pod,
-                              const Xprof__CombinedTfDataStats *analysis, Arena *arena)
+                              const Xprof__CombinedTfDataStats *analysis, Index *positions,
+                              Arena *arena)
 {
     const PodTrace *trace = &pod->traces.at[source->trace];
     out->host = source->trace;
@@ -113,8 +135,8 @@ static void describe_pipeline(Podprof__Report__Pipeline *out, const Source *sour
     out->calls = source->stats->num_calls;
     out->mean_ms = source->stats->avg_latency_ps / PS_PER_MS;
     out->max_ms = source->stats->max_latency_ps / PS_PER_MS;
-    out->advice = find_advice(analysis, trace->name, out->name);
-    list_stages(out, trace->profile->tf_data, tf_data_slowest_explained_call(source->stats), arena);
+    out->advice = tf_data_advice(analysis, trace, source->stats);
+    list_stages(out, source, trace->profile->tf_data, positions, arena);
 }
 
 static int slowest_first(const void *left, const void *right)
@@ -142,10 +164,11 @@ Podprof__Report__TfData *report_tf_data(const Pod *pod, Arena *arena)
     out->summary = report_shorten(analysis->summary, arena);
     out->input_bound = analysis->is_input_bound;
     out->waits = report_stage_table(pod, arena);
+    g_auto(Index) positions = {0};
     size_t spent = 0;
     for (size_t i = 0; i < sources.count && spent < STAGE_BUDGET; i++) {
         Podprof__Report__Pipeline *pipeline = MESSAGE_NEW(arena, podprof__report__pipeline);
-        describe_pipeline(pipeline, &sources.at[i], pod, analysis, arena);
+        describe_pipeline(pipeline, &sources.at[i], pod, analysis, &positions, arena);
         spent += STAGES_PER_HEADING + pipeline->n_stages;
         if (pipeline->n_stages)
             MESSAGE_APPEND(arena, out, pipelines, pipeline);

@@ -84,6 +84,22 @@ static int slowest_first(const void *left, const void *right)
     return COMPARE(b->max_latency_ps, a->max_latency_ps) ?: strcmp(a->host, b->host) ?: strcmp(a->input_pipeline, b->input_pipeline);
 }
 
+char *tf_data_advice(const Xprof__CombinedTfDataStats *analysis, const PodTrace *trace,
+                     const Xprof__InputPipelineStats *pipeline)
+{
+    if (!analysis->n_bottleneck_analysis)
+        return "";
+    const Xprof__TfDataBottleneckAnalysis *key = &(Xprof__TfDataBottleneckAnalysis){
+        .host = trace->name,
+        .input_pipeline = pipeline->metadata->name,
+        .max_latency_ps = pipeline->max_latency_ps,
+    };
+    Xprof__TfDataBottleneckAnalysis **row =
+        bsearch(&key, analysis->bottleneck_analysis, analysis->n_bottleneck_analysis,
+                sizeof(void *), slowest_first);
+    return row ? (*row)->suggestion : "";
+}
+
 static const char *costliest_stage(const Podprof__Profile *profile)
 {
     const Podprof__Stage *worst = NULL;
