@@ -13,6 +13,8 @@ from xspace import message
 
 CALL = podprof.BINARY.with_name("net_grpc_call")
 HOUR_MS = 3_600_000
+# Long, because each capture measures the clocks anew, and their error goes into the cost.
+DELAY_MS = 400
 INVALID_ARGUMENT, INTERNAL = 3, 13
 
 
@@ -51,7 +53,8 @@ class ServedPod(Pod):
 
     def start_job(self):
         """Three hosts, of which node1 is slow."""
-        job = synthetic.Pod(hosts=3, devices=1, steps=12, slow=[synthetic.Slow(1, 4000)])
+        slow = synthetic.Slow(1, 1000 * DELAY_MS)
+        job = synthetic.Pod(hosts=3, devices=1, steps=12, slow=[slow])
         self.traces = job.write(self.directory / "traces")
         self.target_log = self.directory / "targets.jsonl"
         targets = self.start_targets("--log", self.target_log, count=3, traces=self.traces)
@@ -146,8 +149,13 @@ def test_monitor_names_the_slowest_host_and_keeps_nothing(pod):
     pod.start_job()
     (answer,) = payloads(pod.call("Monitor", message({1: 50})))
     printed = pod.operate("monitor", "--duration", "50ms").stdout
-    assert printed.splitlines()[:4] == answer.decode().splitlines()[:4]
-    assert re.match(r"Step time: [\d.]+ ms over 12 steps\nSlowest host: node1, .* 4.0 ms", printed)
+    cost = re.compile(r"(?<=costing )[\d.]+")
+    heads = []
+    for text in printed, answer.decode():
+        assert float(cost.search(text)[0]) == pytest.approx(DELAY_MS, rel=0.01)
+        heads.append(cost.sub("", text).splitlines()[:4])
+    assert heads[0] == heads[1]
+    assert re.match(r"Step time: [\d.]+ ms over 12 steps\nSlowest host: node1, ", printed)
     assert re.search(r"^node2 +\d+% ", printed, re.MULTILINE)
     podprof.wait_for(lambda: not pod.spooled(), "empty spools")
     podprof.wait_for(lambda: not list(pod.logdir.glob("plugins/profile/*")), "no run")
