@@ -29,14 +29,18 @@ static bool find_run_end(const Graph *graph, uint32_t core, const Segment *durin
     return false;
 }
 
-static bool ends_with_a_run(const Graph *graph, const TraceLanes *trace, const Segment *segment)
+static bool wakes_after(const Segment *segment, Point run_end)
 {
     double length_ns = segment->end_ns - segment_start_ns(segment);
+    return segment->end_ns - run_end.time_ns <=
+           MIN(MAX(WAKE_UP_NS, WAKE_UP_SHARE * length_ns), length_ns / 2);
+}
+
+static bool ends_with_a_run(const Graph *graph, const TraceLanes *trace, const Segment *segment)
+{
     Point end;
     for (uint32_t core = trace->first_core; core < trace->end_core; core++) {
-        if (find_run_end(graph, core, segment, &end) &&
-            segment->end_ns - end.time_ns <=
-                MIN(MAX(WAKE_UP_NS, WAKE_UP_SHARE * length_ns), length_ns / 2))
+        if (find_run_end(graph, core, segment, &end) && wakes_after(segment, end))
             return true;
     }
     return false;
@@ -90,15 +94,17 @@ static void link_wait(const Linker *linker, Segment *segment)
         (kind == LABEL(DISPATCH) && segment_own_ns(segment) > LONG_SHARE * graph->step_ns);
     size_t first = graph->points.count;
     for (uint32_t core = linker->trace->first_core; core < linker->trace->end_core; core++) {
-        Point point;
-        if (find_run_end(graph, core, segment, &point)) {
-            VEC_PUSH(&graph->points, point);
-        } else if (is_held_up) {
-            point = graph_point_at(graph, core, segment->end_ns);
-            const Segment *running = &graph->segments.at[point.segment];
-            if (running->end_ns >= point.time_ns && kind_runs_program(segment_kind(graph, running)))
-                VEC_PUSH(&graph->points, point);
-        }
+        Point now = graph_point_at(graph, core, segment->end_ns), run_end;
+        const Segment *running = &graph->segments.at[now.segment];
+        bool is_busy = is_held_up && running->end_ns >= now.time_ns &&
+                       kind_runs_program(segment_kind(graph, running));
+        /* A collective may wake its caller before its own event is closed. */
+        bool still_meets = is_busy && segment_kind(graph, running) == LABEL(MEETING);
+        if (find_run_end(graph, core, segment, &run_end) &&
+            (!still_meets || wakes_after(segment, run_end)))
+            VEC_PUSH(&graph->points, run_end);
+        else if (is_busy)
+            VEC_PUSH(&graph->points, now);
     }
     if (graph->points.count == first)
         return;
