@@ -85,6 +85,7 @@ def test_recorded_job_opens_with_its_verdict_and_marks_the_slow_stage(page, tmp_
     stages = [row["Stage"] for row in rows(page, ".pipeline")]
     assert [stage for stage in stages if "bottleneck" in stage] == ["└Mapbottleneck"]
     assert sum("FromTensor" in stage for stage in stages) == 1
+    assert "num_parallel_calls" in page.text(".pipeline p")
     ground = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
     assert (int(ground) < 128) == (scheme == "dark")
     photograph(page, report, "4-hosts")
