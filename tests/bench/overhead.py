@@ -14,7 +14,7 @@ import time
 import bench_inputs
 import benchmark
 import podprof
-from benchmark import MB, figure, spread
+from benchmark import MB, cpu_seconds, figure, spread
 from jobs import Job
 from pod import Pod
 
@@ -49,11 +49,6 @@ def step_seconds(job, interval):
         return index + (ns - starts[index]) / (starts[index + 1] - starts[index])
 
     return seconds(interval) / (steps_until(interval.end_ns) - steps_until(interval.start_ns))
-
-
-def cpu_seconds(process):
-    threads = pathlib.Path(f"/proc/{process.pid}/task").iterdir()
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / NS_PER_S
 
 
 def idle_worker(report, pod, job):

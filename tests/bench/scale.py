@@ -14,6 +14,7 @@ import time
 
 import bench_endurance
 import podprof
+from benchmark import cpu_seconds
 from pod import Pod, statuses
 
 TRACES = sorted((podprof.RECORDED / "tf219-4rank-tfdata-slow2").glob("*.xplane.pb"))
@@ -22,12 +23,6 @@ CAPTURES = 3
 IDLE_S = 20
 # On a real pod the collector does not queue for a core behind a thousand workers.
 YIELD = ["nice", "-n", "10"]
-
-
-def cpu_seconds(process):
-    """Of all its threads, past and present, without its children."""
-    process_clock = (~process.pid << 3) | 2  # as clock_getcpuclockid() makes it
-    return time.clock_gettime(process_clock)
 
 
 def megabytes(process, counter, table="status"):

@@ -73,6 +73,12 @@ def timed(*command):
     return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_stime)
 
 
+def cpu_seconds(process):
+    """Of all its threads, past and present, without its children."""
+    process_clock = (~process.pid << 3) | 2  # as clock_getcpuclockid() makes it
+    return time.clock_gettime(process_clock)
+
+
 def peak_memory(*command):
     """The most anonymous memory that a process held, in bytes.
 
