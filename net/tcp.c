@@ -65,6 +65,20 @@ int tcp_listen(const char *address, bool insecure, GError **error)
     return -1;
 }
 
+int tcp_reserve_port(GError **error)
+{
+    const struct sockaddr_in any_port = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    const int on = 1;
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
+        bind(fd, (const struct sockaddr *)&any_port, sizeof any_port) == 0)
+        return fd;
+    fail_errno(error, "cannot find a free port");
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
 /* The kernel gives out the lowest free number, so `fd` is also a count of those in use. */
 bool tcp_takes_reserve(int fd)
 {

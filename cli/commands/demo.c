@@ -111,11 +111,10 @@ static bool start_command(Demo *demo, const char *const *argv, const char *log, 
 
 static bool start_daemons(Demo *demo, GError **error)
 {
-    int free_port = tcp_listen("127.0.0.1:0", false, error);
-    if (free_port < 0)
+    int reserved = tcp_reserve_port(error); /* open until we exit */
+    if (reserved < 0)
         return false;
-    demo->endpoint = g_strdup_printf("127.0.0.1:%d", tcp_port(free_port));
-    close(free_port);
+    demo->endpoint = g_strdup_printf("127.0.0.1:%d", tcp_port(reserved));
 
     g_autofree char *log = g_build_filename(demo->out, "daemons.log", NULL);
     const char *collector[] = {"podprof",  "collector",    "--logdir", demo->out,

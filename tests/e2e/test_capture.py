@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import signal
-import socket
 import subprocess
 
 import podprof
@@ -20,9 +19,7 @@ def pod(tmp_path):
 
 @pytest.fixture
 def closed_port():
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{held.getsockname()[1]}"
+    return f"127.0.0.1:{podprof.free_port()}"
 
 
 def events(log):
