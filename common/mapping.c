@@ -82,6 +82,18 @@ GBytes *mapping_open(const char *path, GError **error)
     return g_bytes_new_with_free_func(mapping->start, mapping->size, close_mapping, mapping);
 }
 
+void mapping_release(GBytes *file, size_t size)
+{
+    const void *start = g_bytes_get_data(file, NULL);
+    bool is_mapped = false;
+    g_mutex_lock(&lock);
+    for (GSList *link = mappings; link && !is_mapped; link = link->next)
+        is_mapped = ((Mapping *)link->data)->start == start;
+    g_mutex_unlock(&lock);
+    if (is_mapped)
+        madvise((void *)start, size - size % getpagesize(), MADV_DONTNEED);
+}
+
 bool mapping_check(const char *path, GError **error)
 {
     g_mutex_lock(&lock);

@@ -16,8 +16,8 @@ TcpAddresses *tcp_resolve(const char *address, GError **error);
  * `insecure`. */
 int tcp_listen(const char *address, bool insecure, GError **error);
 
-/* A socket that holds a free port of 127.0.0.1 without listening, or -1. While it is open the kernel
- * gives that port to nobody else, but a server that is told its number can listen on it. */
+/* A socket that holds a free port of 127.0.0.1 without listening, or -1. While it is open the
+ * kernel gives that port to nobody else, but a server that is told its number can listen on it. */
 int tcp_reserve_port(GError **error);
 
 /* Whether a connection that was just accepted uses one of the process's last descriptors. A

@@ -3,7 +3,7 @@
 #include "common/heap.h"
 #include "common/mapping.h"
 #include "common/parallel.h"
-#include "merge/import/unpack.h"
+#include "merge/import/importer.h"
 #include "merge/summary/summary.h"
 
 static ExitCode run(const Command *self, int argc, char **argv, GError **error)
@@ -21,11 +21,11 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     if (!file_check_apart(argv[1], out, error))
         return EXIT_USAGE;
     heap_prepare_for_traces();
-    g_autoptr(GBytes) trace = unpack_file(argv[1], error);
+    g_autoptr(GBytes) trace = importers_open(argv[1], error);
     if (!trace)
         return EXIT_FAILED;
     /* First, because it streams the file into the cache faster than the loader would. */
-    uint64_t checksum = file_checksum(trace);
+    uint64_t checksum = importers_checksum(trace);
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GError) refusal = NULL;
     Podprof__Summary *summary = summarize(arena, trace, NULL, parallel_cores(), &refusal);

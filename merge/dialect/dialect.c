@@ -3,6 +3,15 @@
 #define DIALECT_ADDRESS(name) &name##_dialect,
 static const Dialect *const dialects[] = {DIALECTS(DIALECT_ADDRESS)};
 
+const Dialect *dialects_find_by_activity_stat(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(dialects); i++) {
+        if (dialects[i]->activity_stat && g_str_equal(name, dialects[i]->activity_stat))
+            return dialects[i];
+    }
+    return NULL;
+}
+
 OpName dialects_parse_op(Arena *arena, char *text)
 {
     OpName op;
@@ -13,9 +22,9 @@ OpName dialects_parse_op(Arena *arena, char *text)
     return (OpName){OP_NONE, text, ""};
 }
 
-static const NameRule *find_rule(const NameRule *rule, const char *name)
+const NameRule *name_rule_find(const NameRule *rules, const char *name)
 {
-    for (; rule && rule->text; rule++) {
+    for (const NameRule *rule = rules; rule && rule->text; rule++) {
         if (name[0] == rule->text[0] &&
             (rule->match == MATCH_WHOLE ? g_str_equal(name, rule->text)
                                         : g_str_has_prefix(name, rule->text)))
@@ -27,7 +36,7 @@ static const NameRule *find_rule(const NameRule *rule, const char *name)
 EventMeaning dialects_meaning(const char *name, const OpName *op)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(dialects); i++) {
-        const NameRule *rule = find_rule(dialects[i]->rules, name);
+        const NameRule *rule = name_rule_find(dialects[i]->rules, name);
         if (rule)
             return rule->meaning;
     }

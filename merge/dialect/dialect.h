@@ -16,8 +16,15 @@ typedef struct {
     NameMatch match;
 } NameRule;
 
+/* The first that fits, or NULL. `rules` ends with {0}. */
+const NameRule *name_rule_find(const NameRule *rules, const char *name);
+
 /* Any member may be NULL. */
 typedef struct {
+    /* A stat by which its recorder says what kind each type of event is. Such a type goes to
+     * classify() alone, which leaves `op` as it is for what is no op. */
+    const char *activity_stat;
+    EventMeaning (*classify)(char *name, const char *activity, OpName *op);
     /* The names that it knows for certain. Ends with {0}. */
     const NameRule *rules;
     /* Judges by its form a name that no dialect has a rule for. MEANING_PLAIN is no answer. */
@@ -36,6 +43,7 @@ typedef struct {
 /* clang-format off */
 #define DIALECTS(X) \
     X(python) \
+    X(pytorch) \
     X(tf_data) \
     X(tensorflow) \
     X(jax) \
@@ -48,6 +56,8 @@ typedef struct {
 #define DECLARE_DIALECT(name) extern const Dialect name##_dialect;
 DIALECTS(DECLARE_DIALECT)
 
+/* The one whose `activity_stat` has that name, or NULL. */
+const Dialect *dialects_find_by_activity_stat(const char *name);
 /* The result borrows from `text` and `arena`. */
 OpName dialects_parse_op(Arena *arena, char *text);
 /* `op` is what dialects_parse_op() made of the name. */

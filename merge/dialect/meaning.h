@@ -11,14 +11,19 @@ typedef enum {
     /* Steps */
     MEANING_STEP,      /* one step, whatever its stats say */
     MEANING_STEP_NAME, /* named like a step; its stats say whether it is one */
+    MEANING_STEP_END,  /* an optimizer's update, which ends a step */
 
     /* Launches */
-    MEANING_JIT_CALL,      /* a call of a compiled function */
-    MEANING_FUNCTION_RUN,  /* the runtime's own event around one run of a graph */
-    MEANING_EXECUTOR,      /* one thread's turn at running a graph's ops */
-    MEANING_EAGER_EXECUTE, /* the dispatch of one op or function outside any graph */
-    MEANING_WRAPPER,       /* only encloses work, and counts as none itself */
-    MEANING_TPU_ENQUEUE,   /* hands a program to a TPU */
+    MEANING_DIRECT_OP,         /* an op that the calling thread runs, or launches, by itself */
+    MEANING_BACKWARD,          /* such an op that computes one node's gradients */
+    MEANING_COLLECTIVE_LAUNCH, /* such an op that asks a process group for a collective */
+    MEANING_COLLECTIVE,        /* that collective, where the host's own threads run it */
+    MEANING_JIT_CALL,          /* a call of a compiled function */
+    MEANING_FUNCTION_RUN,      /* the runtime's own event around one run of a graph */
+    MEANING_EXECUTOR,          /* one thread's turn at running a graph's ops */
+    MEANING_EAGER_EXECUTE,     /* the dispatch of one op or function outside any graph */
+    MEANING_WRAPPER,           /* only encloses work, and counts as none itself */
+    MEANING_TPU_ENQUEUE,       /* hands a program to a TPU */
 
     MEANING_DEVICE_WAIT, /* the host waits for a program's result */
     MEANING_DEVICE_PUT,  /* the host copies an array to its devices */
@@ -56,6 +61,7 @@ typedef enum {
     OP_NONE, /* not an op */
     OP_TENSORFLOW,
     OP_JAX,
+    OP_PYTORCH,
     OP_DATASET,
     /* Copies come last. */
     OP_COPY_TO_DEVICE,

@@ -64,8 +64,33 @@ char *python_user_line(Arena *arena, Wire stack)
     return arena_strdup(arena, best);
 }
 
+/* PyTorch cuts off the folder from which a module was imported, which leaves only its name. */
+static bool is_pytorch_or_standard(const char *path)
+{
+    static const char *const prefixes[] = {
+        "<",        "torch/",   "contextlib.py", "functools.py", "multiprocessing/",
+        "queue.py", "runpy.py", "threading.py"};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+        if (g_str_has_prefix(path, prefixes[i]))
+            return true;
+    }
+    return owner_of(path) == CODE_FRAMEWORK;
+}
+
+static PythonFrame parse_pytorch_frame(const char *name)
+{
+    const char *end = g_strrstr(name, "): "), *line = end ? memrchr(name, '(', end - name) : NULL;
+    if (!line || line + 1 + strspn(line + 1, "0123456789") != end)
+        return (PythonFrame){0};
+    char *where = g_strndup(name, end - name);
+    where[line - name] = ':';
+    return (PythonFrame){where, end + strlen("): "), is_pytorch_or_standard(where)};
+}
+
 PythonFrame python_frame_parse(const char *name)
 {
+    if (name[0] != '$')
+        return parse_pytorch_frame(name);
     const char *space = strrchr(name, ' ');
     g_autofree char *where = space ? g_strndup(name + 1, space - name - 1) : NULL;
     if (!where || where[0] == '<' || !number_at_end(where, strlen(where)))

@@ -14,9 +14,11 @@ char *python_user_line(Arena *arena, Wire stack);
 typedef struct {
     char *where;          /* FILE:LINE, owned; NULL for a built-in function */
     const char *function; /* borrowed from the name */
+    bool is_framework;    /* as far as the name tells; JAX's tracer gives no folders */
 } PythonFrame;
 
-/* From the name of an event of Python's tracer, like "$train.py:12 log_metrics". */
+/* From the name of an event of Python's tracer, like "$train.py:12 log_metrics", or of
+ * PyTorch's, like "train.py(12): log_metrics". */
 PythonFrame python_frame_parse(const char *name);
 void python_frame_clear(PythonFrame *frame);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PythonFrame, python_frame_clear)

@@ -32,7 +32,8 @@ bool xla_is_collective(const char *opcode)
 XlaTraffic xla_collective_traffic(const char *opcode, double operand_bytes, uint32_t group_size)
 {
     double bytes = operand_bytes * (g_str_has_prefix(opcode, "all-gather") ? group_size : 1);
-    if (g_str_has_prefix(opcode, "collective-"))
+    if (g_str_has_prefix(opcode, "collective-") || g_str_has_prefix(opcode, "send") ||
+        g_str_has_prefix(opcode, "recv"))
         return (XlaTraffic){bytes, bytes};
     bool reduces =
         g_str_has_prefix(opcode, "all-reduce") || g_str_equal(opcode, "cross-replica-sum");
@@ -170,7 +171,7 @@ char *xla_user_scope(Arena *arena, const char *scope)
         const char *opening = strrchr(*part, '(');
         bool is_program = opening && opening - *part >= 3 && !strncmp(opening - 3, "jit", 3);
         char *name = opening ? (char *)opening + 1 : *part;
-        name[strcspn(name, "):")] = '\0';
+        name[strcspn(name, strstr(name, "::") ? ")" : "):")] = '\0';
         if (name[0] && !is_program && !g_strv_contains(added, name))
             g_string_append_printf(kept, "%s%s", kept->len ? "/" : "", name);
     }

@@ -8,8 +8,7 @@
 
 #include "common/mapping.h"
 
-/* Real traces shrink some 3 to 30 times. */
-enum { MAX_GIB = 4, MAX_EXPANSION = 500, FIRST_EXPANSION = 8, MAX_STEP_BYTES = 1 << 30 };
+enum { MAX_GIB = 4, FIRST_EXPANSION = 8, MAX_STEP_BYTES = 1 << 30, RELEASE_BYTES = 1 << 20 };
 
 typedef struct {
     const uint8_t *in, *in_end;
@@ -90,53 +89,98 @@ size_t unpack_suffix_length(const char *file_name)
     return 0;
 }
 
-static GBytes *unpack(const Compression *compression, void *state, const uint8_t *packed,
-                      size_t packed_size, GError **error)
+struct Unpacker {
+    GBytes *file;
+    const Compression *compression; /* NULL for a plain file */
+    void *state;
+    const uint8_t *start, *released;
+    Buffers buffers;
+    Progress progress;
+};
+
+Unpacker *unpacker_new(GBytes *file)
 {
-    size_t limit = MIN((size_t)MAX_GIB << 30, packed_size * MAX_EXPANSION), size = 0, room = 0;
-    g_autofree uint8_t *plain = NULL;
-    Buffers buffers = {packed, packed + packed_size};
-    for (Progress progress = GOING_ON; progress != AT_END || buffers.in < buffers.in_end;) {
-        if (size == room) {
-            room = MIN(MAX(2 * room, packed_size * FIRST_EXPANSION), limit);
-            uint8_t *larger = size < limit ? g_try_realloc(plain, room) : NULL;
-            if (!larger) {
-                fail(error,
-                     "it unpacks to more than %d GiB, %d times its size, or the memory allowed; "
-                     "unpack it with `%s -d` first",
-                     MAX_GIB, MAX_EXPANSION, compression->name);
-                return NULL;
-            }
-            plain = larger;
-        }
-        buffers.out = plain + size;
-        buffers.out_end = plain + room;
-        progress = compression->step(state, &buffers);
-        size = buffers.out - plain;
-        if (progress == DAMAGED) {
-            fail(error, "its %s data is truncated or damaged; copy it again", compression->name);
-            return NULL;
+    size_t size;
+    const uint8_t *bytes = g_bytes_get_data(file, &size) ?: "";
+    Unpacker *unpacker = g_new(Unpacker, 1);
+    *unpacker =
+        (Unpacker){file, .start = bytes, .released = bytes, .buffers = {bytes, bytes + size}};
+    for (size_t i = 0; i < G_N_ELEMENTS(compressions); i++) {
+        size_t length = strlen(compressions[i].signature);
+        if (size >= length && memcmp(bytes, compressions[i].signature, length) == 0) {
+            unpacker->compression = &compressions[i];
+            unpacker->state = compressions[i].start();
         }
     }
-    return g_bytes_new_take(g_realloc(g_steal_pointer(&plain), size), size);
+    return unpacker;
 }
 
-GBytes *unpack_file(const char *path, GError **error)
+void unpacker_free(Unpacker *unpacker)
 {
-    g_autoptr(GBytes) file = mapping_open(path, error);
-    size_t size = 0;
-    const uint8_t *bytes = file ? g_bytes_get_data(file, &size) : NULL;
-    for (size_t i = 0; bytes && i < G_N_ELEMENTS(compressions); i++) {
-        const Compression *compression = &compressions[i];
-        size_t length = strlen(compression->signature);
-        if (size < length || memcmp(bytes, compression->signature, length) != 0)
-            continue;
-        void *state = compression->start();
-        GBytes *plain = unpack(compression, state, bytes, size, error);
-        compression->end(state);
-        if (!plain)
-            g_prefix_error(error, "%s: ", path);
-        return plain;
+    if (unpacker->compression)
+        unpacker->compression->end(unpacker->state);
+    g_free(unpacker);
+}
+
+static Progress copy_step(Buffers *buffers)
+{
+    size_t size = MIN(buffers->in_end - buffers->in, buffers->out_end - buffers->out);
+    buffers->out = mempcpy(buffers->out, buffers->in, size);
+    buffers->in += size;
+    return AT_END;
+}
+
+static bool has_more(const Unpacker *unpacker)
+{
+    return unpacker->progress == GOING_ON ||
+           (unpacker->progress == AT_END && unpacker->buffers.in < unpacker->buffers.in_end);
+}
+
+size_t unpacker_read(Unpacker *unpacker, void *out, size_t room)
+{
+    Buffers *buffers = &unpacker->buffers;
+    buffers->out = out;
+    buffers->out_end = buffers->out + room;
+    while (buffers->out < buffers->out_end && has_more(unpacker))
+        unpacker->progress = unpacker->compression
+                                 ? unpacker->compression->step(unpacker->state, buffers)
+                                 : copy_step(buffers);
+    if (buffers->in - unpacker->released >= RELEASE_BYTES) {
+        unpacker->released = buffers->in;
+        mapping_release(unpacker->file, buffers->in - unpacker->start);
     }
-    return g_steal_pointer(&file);
+    return buffers->out - (uint8_t *)out;
+}
+
+bool unpacker_check(const Unpacker *unpacker, GError **error)
+{
+    return unpacker->progress != DAMAGED ||
+           fail(error, "its %s data is truncated or damaged; copy it again",
+                unpacker->compression->name);
+}
+
+GBytes *unpack_whole(GBytes *file, GError **error)
+{
+    g_autoptr(Unpacker) unpacker = unpacker_new(file);
+    if (!unpacker->compression)
+        return g_bytes_ref(file);
+    size_t packed_size = g_bytes_get_size(file), size = 0;
+    size_t limit = MIN((size_t)MAX_GIB << 30, packed_size * UNPACK_MAX_EXPANSION);
+    g_autofree uint8_t *plain = NULL;
+    while (has_more(unpacker)) {
+        size_t room = MIN(MAX(2 * size, packed_size * FIRST_EXPANSION), limit);
+        uint8_t *larger = size < limit ? g_try_realloc(plain, room) : NULL;
+        if (!larger) {
+            fail(error,
+                 "it unpacks to more than %d GiB, %d times its size, or the memory allowed; "
+                 "unpack it with `%s -d` first",
+                 MAX_GIB, UNPACK_MAX_EXPANSION, unpacker->compression->name);
+            return NULL;
+        }
+        plain = larger;
+        size += unpacker_read(unpacker, plain + size, room - size);
+    }
+    return unpacker_check(unpacker, error)
+               ? g_bytes_new_take(g_realloc(g_steal_pointer(&plain), size), size)
+               : NULL;
 }

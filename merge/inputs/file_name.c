@@ -17,38 +17,43 @@ static bool cut_from(char *name, const char *word)
     return found && cut_end(name, strlen(found));
 }
 
-static bool cut_trace_suffix(char *name)
+/* `path` is NULL for a name that is known to be a trace's. */
+static bool cut_trace_suffix(char *name, const char *path)
 {
     g_autofree char *plain = g_strdup(name);
     cut_end(plain, unpack_suffix_length(plain));
     /* Browsers and file managers mark a copy before the last dot: " (1)", " copy" or "-2". */
     char *extension = strrchr(plain, '.');
     char *word = extension ? memrchr(plain, '.', extension - plain) : NULL;
-    if (word && !importers_suffix_length(plain))
+    if (word && !importers_ending(plain).length)
         memmove(word + strcspn(word + 1, " (-.") + 1, extension, strlen(extension) + 1);
-    size_t suffix = importers_suffix_length(plain);
-    return suffix && cut_end(name, strlen(name) - (strlen(plain) - suffix));
+    TraceEnding ending = importers_ending(plain);
+    return ending.length && (!ending.is_shared || !path || importers_recognize_shared(path)) &&
+           cut_end(name, strlen(name) - (strlen(plain) - ending.length));
 }
 
-static FileKind cut_to_stem(char *name)
+static FileKind cut_to_stem(char *name, const char *path)
 {
     if (g_str_has_prefix(name, "._"))
         return FILE_MAC_ATTRIBUTES;
     if (g_str_has_suffix(name, SUMMARY_SUFFIX)) {
         cut_end(name, strlen(SUMMARY_SUFFIX));
-        cut_trace_suffix(name);
+        cut_trace_suffix(name, NULL);
         return FILE_SUMMARY;
     }
-    if (cut_trace_suffix(name))
+    if (cut_trace_suffix(name, path))
         return FILE_TRACE;
-    if (cut_from(name, ".xplane") || cut_from(name, "xplane.pb"))
+    if (cut_from(name, ".xplane") || cut_from(name, "xplane.pb") ||
+        cut_from(name, ".pt.trace.json") ||
+        (strstr(name, ".json") && importers_recognize_shared(path) && cut_from(name, ".json")))
         return FILE_MISNAMED_TRACE;
     return cut_from(name, ".trace.json") ? FILE_CHROME_TRACE : FILE_OTHER;
 }
 
-FileName file_name_read(const char *name)
+FileName file_name_read(const char *path)
 {
+    g_autofree char *name = g_path_get_basename(path);
     g_autofree char *stem = g_ascii_strdown(name, -1);
-    FileKind kind = cut_to_stem(stem);
+    FileKind kind = cut_to_stem(stem, path);
     return (FileName){kind, strlen(stem) ?: strlen(name)};
 }

@@ -17,4 +17,5 @@ typedef struct {
     size_t stem_length; /* of the start that names the trace; 0 only for an empty name */
 } FileName;
 
-FileName file_name_read(const char *name);
+/* Looks into the file only if traces and other files share its ending, as with .json. */
+FileName file_name_read(const char *path);

@@ -35,7 +35,8 @@ static Holding holding_of(const char *directory)
     Holding holding = HOLDS_NOTHING;
     g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        FileKind kind = file_name_read(name).kind;
+        g_autofree char *path = g_build_filename(directory, name, NULL);
+        FileKind kind = file_name_read(path).kind;
         if (kind == FILE_TRACE || kind == FILE_SUMMARY)
             return HOLDS_TRACES;
         if (kind == FILE_MISNAMED_TRACE)
@@ -51,7 +52,7 @@ static TraceWindow window_of(const char *directory)
     TraceWindow window = {0};
     for (size_t i = 0; i < names->len; i++) {
         g_autofree char *path = g_build_filename(directory, names->pdata[i], NULL);
-        if (file_name_read(names->pdata[i]).kind == FILE_TRACE && trace_read_window(path, &window))
+        if (file_name_read(path).kind == FILE_TRACE && trace_read_window(path, &window))
             break;
     }
     return window;
@@ -105,7 +106,8 @@ static bool add_new_stems(GHashTable *stems, const char *directory)
     g_autoptr(GPtrArray) names = file_list(directory, LIST_ALL);
     g_autoptr(GPtrArray) own = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < names->len; i++) {
-        FileName name = file_name_read(names->pdata[i]);
+        g_autofree char *path = g_build_filename(directory, names->pdata[i], NULL);
+        FileName name = file_name_read(path);
         if (name.kind != FILE_TRACE)
             continue;
         g_ptr_array_add(own, g_strndup(names->pdata[i], name.stem_length));

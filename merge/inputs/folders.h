@@ -3,7 +3,8 @@
 
 #include "merge/inputs/inputs.h"
 
-#define CAUSE_NO_TRACES "it holds no traces; pass a run or log directory, or *.xplane.pb files"
+#define CAUSE_NO_TRACES                                                                            \
+    "it holds no traces; pass a run or log directory, or *.xplane.pb files, or PyTorch's *.json"
 
 typedef struct {
     char *path;

@@ -19,6 +19,7 @@ Inputs *inputs_find(char *const *paths, size_t count, GError **error)
         return NULL;
     }
     inputs_drop_repeats(inputs);
+    inputs_choose_window(inputs);
     inputs_make_names_unique(inputs);
     return g_steal_pointer(&inputs);
 }

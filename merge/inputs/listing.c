@@ -118,8 +118,8 @@ static void add_files(Listing *listing, const char *folder, const GPtrArray *fil
                       GHashTable *stems)
 {
     for (size_t i = 0; i < files->len; i++) {
-        FileName name = file_name_read(files->pdata[i]);
         g_autofree char *path = g_build_filename(folder, files->pdata[i], NULL);
+        FileName name = file_name_read(path);
         if (name.kind == FILE_TRACE || name.kind == FILE_SUMMARY)
             g_hash_table_add(stems, add_file(listing, path, files->pdata[i], name));
     }
@@ -128,10 +128,10 @@ static void add_files(Listing *listing, const char *folder, const GPtrArray *fil
 /* Returns whether that made a trace absent. */
 static bool name_look_alike(Inputs *inputs, const char *folder, const char *file, GHashTable *stems)
 {
-    FileName name = file_name_read(file);
+    g_autofree char *path = g_build_filename(folder, file, NULL);
+    FileName name = file_name_read(path);
     if (name.kind != FILE_MISNAMED_TRACE && name.kind != FILE_CHROME_TRACE)
         return false;
-    g_autofree char *path = g_build_filename(folder, file, NULL);
     char *stem = arena_valid_text(inputs->arena, file, name.stem_length);
     bool has_trace = g_hash_table_contains(stems, stem);
     if (name.kind == FILE_CHROME_TRACE) {
@@ -146,7 +146,7 @@ static bool name_look_alike(Inputs *inputs, const char *folder, const char *file
     else
         inputs_mark_absent(inputs, path,
                            "its name does not end like a trace's; if it is whole, unpack it or "
-                           "rename it to NAME" TRACE_SUFFIX);
+                           "rename it to NAME" TRACE_SUFFIX " or NAME.pt.trace.json");
     return !has_trace;
 }
 
@@ -176,7 +176,7 @@ static void add_path(Listing *listing, Folders *folders, const char *path)
 {
     bool is_directory = g_file_test(path, G_FILE_TEST_IS_DIR);
     g_autofree char *file = g_path_get_basename(path);
-    FileName name = file_name_read(file);
+    FileName name = file_name_read(path);
     if (access(path, is_directory ? R_OK | X_OK : F_OK) != 0) {
         inputs_mark_absent(listing->inputs, path,
                            errno == ENOENT ? "there is no such file or directory"

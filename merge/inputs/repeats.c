@@ -5,7 +5,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/mapping.h"
-#include "merge/import/unpack.h"
+#include "merge/import/importer.h"
 #include "merge/inputs/stages.h"
 #include "merge/summary/summary.h"
 
@@ -27,8 +27,8 @@ static Input *claim(Namesakes *namesakes, char *identity, Input *input)
 static uint64_t checksum_of(const Input *input)
 {
     if (input->trace_path) {
-        g_autoptr(GBytes) trace = unpack_file(input->trace_path, NULL);
-        return trace ? file_checksum(trace) : 0;
+        g_autoptr(GBytes) trace = importers_open(input->trace_path, NULL);
+        return trace ? importers_checksum(trace) : 0;
     }
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GBytes) encoded = mapping_open(input->summary_path, NULL);
@@ -36,7 +36,6 @@ static uint64_t checksum_of(const Input *input)
     return summary ? summary->trace_checksum : 0;
 }
 
-/* A dropped input has no name. */
 static void drop(Input *input, Input *kept)
 {
     kept->summary_path = kept->summary_path ?: input->summary_path;
@@ -115,6 +114,11 @@ void inputs_drop_repeats(Inputs *inputs)
 {
     VEC_SORT(&inputs->items, inputs_compare);
     inputs_each_namesakes(inputs, drop_among);
+    inputs_remove_dropped(inputs);
+}
+
+void inputs_remove_dropped(Inputs *inputs)
+{
     size_t kept = 0;
     VEC_EACH(input, &inputs->items) {
         if (input->name)

@@ -6,7 +6,12 @@
 void inputs_list(Inputs *inputs, char *const *paths, size_t count);
 /* Leaves one input for a trace that was given twice, or with its summary, or with a copy. */
 void inputs_drop_repeats(Inputs *inputs);
+/* Leaves one input for a rank that has several windows. */
+void inputs_choose_window(Inputs *inputs);
 void inputs_make_names_unique(Inputs *inputs);
+
+/* A dropped input has no name. */
+void inputs_remove_dropped(Inputs *inputs);
 
 static inline const char *input_path(const Input *input)
 {

@@ -69,7 +69,7 @@ static Series series_of(const Pod *pod, const PodTrace *trace, const char *modul
     Series series = {trace};
     const Podprof__Core *core = first_core_with_launches(pod, trace);
     for (size_t i = 0; core && i < core->n_launches; i++) {
-        if (g_str_equal(core->launches[i]->module, module))
+        if (!core->launches[i]->ends_apart && g_str_equal(core->launches[i]->module, module))
             VEC_PUSH(&series.launches, core->launches[i]);
     }
     return series;
@@ -182,24 +182,80 @@ static void estimate_offset(Pod *pod, PodTrace *trace, const Series *own, const 
     VEC_FREE(&differences);
 }
 
-static void estimate_offsets(Pod *pod)
+/* The traces that have launches of one program or process group. */
+typedef VEC(uint32_t) Circle;
+
+static void circle_free(void *circle)
 {
-    Series reference = {0};
-    const char *module = NULL;
-    VEC_EACH(trace, &pod->traces) {
-        const Podprof__Core *core = first_core_with_launches(pod, trace);
-        if (core && reference.launches.count < MIN_MATCHES) {
-            VEC_FREE(&reference.launches);
-            module = core->launches[core->n_launches / 2]->module;
-            reference = series_of(pod, trace, module);
-        } else if (core && trace->clock == CLOCK_ASSUMED && !trace->input->record) {
-            Series own = series_of(pod, trace, module);
-            if (own.launches.count)
-                estimate_offset(pod, trace, &own, &reference);
-            VEC_FREE(&own.launches);
+    VEC_FREE((Circle *)circle);
+    g_free(circle);
+}
+
+static GHashTable *list_circles(const Pod *pod)
+{
+    GHashTable *circles = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, circle_free);
+    for (uint32_t trace = 0; trace < pod->traces.count; trace++) {
+        const Podprof__Core *core = first_core_with_launches(pod, &pod->traces.at[trace]);
+        for (size_t i = 0; core && i < core->n_launches; i++) {
+            Circle *circle = g_hash_table_lookup(circles, core->launches[i]->module);
+            if (!circle)
+                g_hash_table_insert(circles, core->launches[i]->module, circle = g_new0(Circle, 1));
+            if (!circle->count || VEC_LAST(circle) != trace)
+                VEC_PUSH(circle, trace);
         }
     }
+    return circles;
+}
+
+typedef struct {
+    GHashTable *circles; /* those not yet used */
+    bool *is_placed;     /* by trace */
+    VEC(uint32_t) queue;
+} Spread;
+
+static void place_circle(Pod *pod, const PodTrace *from, const char *module, Spread *spread)
+{
+    const Circle *circle = g_hash_table_lookup(spread->circles, module);
+    Series reference = circle ? series_of(pod, from, module) : (Series){0};
+    for (size_t i = 0; reference.launches.count >= MIN_MATCHES && i < circle->count; i++) {
+        PodTrace *trace = &pod->traces.at[circle->at[i]];
+        Series own = spread->is_placed[circle->at[i]] ? (Series){0} : series_of(pod, trace, module);
+        if (own.launches.count) {
+            spread->is_placed[circle->at[i]] = true;
+            VEC_PUSH(&spread->queue, circle->at[i]);
+            if (trace->clock == CLOCK_ASSUMED && !trace->input->record)
+                estimate_offset(pod, trace, &own, &reference);
+        }
+        VEC_FREE(&own.launches);
+    }
+    if (reference.launches.count >= MIN_MATCHES)
+        g_hash_table_remove(spread->circles, module);
     VEC_FREE(&reference.launches);
+}
+
+/* Ranks that share no group with the first are reached through those that do. */
+static void estimate_offsets(Pod *pod)
+{
+    g_autoptr(GHashTable) circles = list_circles(pod);
+    g_autofree bool *is_placed = g_new0(bool, pod->traces.count);
+    Spread spread = {circles, is_placed};
+    for (uint32_t first = 0, next = 0; first < pod->traces.count; first++) {
+        if (!is_placed[first])
+            VEC_PUSH(&spread.queue, first);
+        is_placed[first] = true;
+        for (; next < spread.queue.count; next++) {
+            const PodTrace *from = &pod->traces.at[spread.queue.at[next]];
+            const Podprof__Core *core = first_core_with_launches(pod, from);
+            g_autoptr(GHashTable) tried = g_hash_table_new(g_str_hash, g_str_equal);
+            for (size_t i = 0; core && g_hash_table_size(circles) && i < core->n_launches; i++) {
+                char *module =
+                    core->launches[(core->n_launches / 2 + i) % core->n_launches]->module;
+                if (g_hash_table_add(tried, module))
+                    place_circle(pod, from, module, &spread);
+            }
+        }
+    }
+    VEC_FREE(&spread.queue);
 }
 
 void pod_set_clocks(Pod *pod)

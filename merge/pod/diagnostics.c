@@ -94,8 +94,46 @@ static void remark_on_trace(Pod *pod, AllRemarks *all, const PodTrace *trace)
                    : "unless it is a coordinator, check its device tracer");
 }
 
+static int compare_ranks(const void *left, const void *right)
+{
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+static void find_absent_ranks(Pod *pod)
+{
+    enum { MAX_TEXT_BYTES = 200 };
+    g_autofree uint32_t *ranks = g_new(uint32_t, pod->traces.count + 1);
+    uint32_t count = 0, world_size = 0, absent = 0;
+    VEC_EACH(trace, &pod->traces) {
+        if (trace->profile->rank < trace->profile->world_size)
+            ranks[count++] = trace->profile->rank;
+        world_size = MAX(world_size, trace->profile->world_size);
+    }
+    ranks[count++] = world_size;
+    SORT(ranks, count, compare_ranks);
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (uint32_t i = 0, first = 0; i < count; first = ranks[i++] + 1) {
+        absent += MAX(ranks[i], first) - first;
+        if (ranks[i] <= first || g_str_has_suffix(list->str, "..."))
+            continue;
+        g_string_append(list, list->len ? ", " : "");
+        if (list->len > MAX_TEXT_BYTES)
+            g_string_append(list, "...");
+        else
+            g_string_append_printf(list, ranks[i] - first > 1 ? "%u-%u" : "%u", first,
+                                   ranks[i] - 1);
+    }
+    /* A trace that gives no rank, or could not be read, may be any of them. */
+    if (absent <= pod->traces.count - (count - 1) + pod->inputs->absent.count)
+        return;
+    pod->absent_ranks = arena_printf(pod->arena, "rank%s %s", plural(absent), list->str);
+    NOTE(pod, warnings, "The job has %u ranks, and there is no trace of %s.", world_size,
+         pod->absent_ranks);
+}
+
 void pod_diagnose(Pod *pod)
 {
+    find_absent_ranks(pod);
     VEC_EACH(absence, &pod->inputs->absent)
         NOTE(pod, errors, "%s is left out: %s", absence->name, absence->cause);
     if (pod->step_pairing != PAIRED_NOTHING)

@@ -40,8 +40,13 @@ static void list_core(Pod *pod, uint32_t core, bool by_id, Entries *entries)
         uint32_t slot = index_add(&slots, entry.module, 0, i);
         if (slot < i && !by_id) {
             Entry *previous = &entries->at[latest[slot]];
-            entry.reach_ps = (entry.key - previous->key) / 2;
-            previous->reach_ps = MIN(previous->reach_ps, entry.reach_ps);
+            /* What the window's edge left of a step may end right beside a whole one. */
+            bool is_whole = who.launch->step >= 0, was_whole = previous->who.launch->step >= 0;
+            int64_t half_ps = (entry.key - previous->key) / 2;
+            if (was_whole || !is_whole)
+                entry.reach_ps = half_ps;
+            if (is_whole || !was_whole)
+                previous->reach_ps = MIN(previous->reach_ps, half_ps);
         }
         latest[slot] = entries->count;
         VEC_PUSH(entries, entry);

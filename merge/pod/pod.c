@@ -3,7 +3,7 @@
 #include "common/file.h"
 #include "common/mapping.h"
 #include "common/parallel.h"
-#include "merge/import/unpack.h"
+#include "merge/import/importer.h"
 #include "merge/pod/stages.h"
 #include "merge/summary/summary.h"
 
@@ -46,11 +46,11 @@ static Podprof__Summary *obtain_summary(const Task *task, GError **error)
     const Input *input = task->input;
     if (!input->trace_path)
         return read_stored(task, error);
-    g_autoptr(GBytes) trace = unpack_file(input->trace_path, error);
+    g_autoptr(GBytes) trace = importers_open(input->trace_path, error);
     if (!trace)
         return NULL;
     Podprof__Summary *summary = input->summary_path ? read_stored(task, NULL) : NULL;
-    uint64_t checksum = summary || input->record ? file_checksum(trace) : 0;
+    uint64_t checksum = summary || input->record ? importers_checksum(trace) : 0;
     if (summary && summary->trace_checksum == checksum && summary->profile->ledger)
         return summary;
     summary = summarize(arena, trace, task->cache, task->threads, error);

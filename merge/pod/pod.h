@@ -112,6 +112,7 @@ typedef struct {
     VEC(PodProgram *) programs;     /* those that ran ops */
     VEC(Podprof__FunctionCalls *) functions;
     Notes info, warnings, errors;
+    char *absent_ranks; /* like "ranks 2-7", if the traces' world size implies any; else NULL */
 
     /* For folding. */
     bool lacks_tables;

@@ -84,7 +84,7 @@ static Treatment host_treatment(const Summarizer *summarizer, uint32_t type)
         meaning == MEANING_COMPILE)
         return TREAT_AS_WAITING;
     return meaning == MEANING_PLAIN || (MEANING_BIT(meaning) & STEP_MEANINGS) ||
-                   meaning == MEANING_INFEED
+                   meaning == MEANING_INFEED || meaning == MEANING_DIRECT_OP
                ? TREAT_AS_WORK
                : TREAT_AS_NOTHING;
 }

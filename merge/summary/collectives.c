@@ -1,5 +1,6 @@
 /* Each core's collectives, totalled by launch and op. */
 #include "merge/summary/device/device_kind.h"
+#include "merge/summary/group_calls.h"
 
 static int compare_spans(const void *left, const void *right)
 {
@@ -58,6 +59,7 @@ static uint32_t find_launch(Totals *totals, const CollectiveCall *call)
             MESSAGE_ADD(found->summarizer->arena, core, launches, podprof__launch);
         launch->module = found->modules.texts.at[call->module];
         launch->id = call->has_id ? call->id : *current;
+        launch->of_group = call->of_group;
         launch->step = (int32_t)call->step;
         launch->end_ps = call->span.end_ps;
     }
@@ -78,7 +80,7 @@ static void add_call(Totals *totals, CollectiveCall *call, int64_t wait_ps)
         MESSAGE_APPEND(arena, launch, last_end_ps, call->span.end_ps);
     }
     call->launch = position;
-    call->program = call->single ? "" : launch->module;
+    call->program = call->single || call->of_group ? "" : launch->module;
     launch->counts[op]++;
     launch->total_ps[op] += call->span.end_ps - call->span.start_ps;
     launch->last_end_ps[op] = MAX(launch->last_end_ps[op], call->span.end_ps);
@@ -129,7 +131,11 @@ void summarize_collectives(Summarizer *summarizer)
     Collectives found = {summarizer};
     VEC_EACH(core, &summarizer->cores) {
         summarizer->device->find_collectives(&found, core);
+        /* A host whose GPUs meet over NCCL may still use gloo for barriers and small values. */
+        if (core == summarizer->cores.at)
+            group_calls_add_of_host(&found);
         total_calls(&found, core);
+        group_calls_judge_launches(core);
     }
     /* Only the ids that a host gives are the same on every host. */
     summarizer->profile->global_launch_ids = summarizer->device->runs_on_host && !found.ids_repeat;
@@ -137,5 +143,6 @@ void summarize_collectives(Summarizer *summarizer)
         MESSAGE_APPEND(summarizer->arena, summarizer->profile, collective_names, *name);
     names_clear(&found.names);
     names_clear(&found.modules);
+    index_clear(&found.described);
     VEC_FREE(&found.busy);
 }

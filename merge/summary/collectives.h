@@ -9,6 +9,7 @@ typedef struct {
     CollectiveCalls calls; /* in any order */
     VEC(Span) busy;        /* compute on the same core, which a collective may overlap */
     bool ids_repeat;
+    Index described; /* the modules and names that profile->collective_ops has */
 } Collectives;
 
 static inline uint32_t collectives_name(Collectives *found, Wire text)

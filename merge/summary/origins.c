@@ -46,6 +46,8 @@ OpOrigin event_origin(const Summarizer *summarizer, const Plane *plane, const Ev
         if (!*origin.scope && strchr(name, '/'))
             origin.scope = name;
     }
+    if (!*origin.where)
+        origin.where = python_user_line(arena, stats_text(&stats, STAT_SOURCE));
     if (!*origin.scope && plane->kind == PLANE_GPU)
         origin.scope = scope_of_op(arena, framework_op(&stats));
     return origin;

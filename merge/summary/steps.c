@@ -66,6 +66,9 @@ static char *reason_for_no_steps(const Summarizer *summarizer)
     if (summarizer->grouping->inferred_from)
         return "its repeating launches ran no work on a device within the window; capture for "
                "longer";
+    if (summarizer->grouping->direct_loop)
+        return "its window holds no ProfilerStep, and not two steps of an optimizer or two batches "
+               "of a DataLoader; capture for longer";
     if (launches > 3)
         return "nothing marks its steps, and no program repeats regularly; annotate the steps";
     return arena_printf(arena,

@@ -57,6 +57,8 @@ static void describe_trace(Summarizer *summarizer)
     profile->hostname = trace->hostname;
     profile->origin_ns = trace->origin_ns;
     profile->window_ps = trace->window_ps;
+    profile->rank = trace->rank;
+    profile->world_size = trace->rank < trace->world_size ? trace->world_size : 0;
     profile->event_count = trace->event_count;
     VEC_EACH(text, &trace->errors)
         MESSAGE_APPEND(summarizer->arena, profile, errors, *text);

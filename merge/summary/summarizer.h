@@ -20,6 +20,9 @@ typedef struct {
     int64_t id;            /* of the launch */
     bool has_id;           /* GPUs give none */
     bool single; /* whether the id names this one call, as TensorFlow's instance key does */
+    /* Whether `module` is a process group; if so, whether the trace names it, whether the call is
+     * between two ranks, and whether it ends on all ranks at once. */
+    bool of_group, group_is_known, is_message, ends_at_once;
     /* The rest is for the ledger. */
     uint32_t device;         /* which of a CPU's XLA devices made it */
     uint64_t run;            /* as in CorePiece */

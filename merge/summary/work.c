@@ -86,6 +86,27 @@ void work_flatten(Work *work)
     work->spans.at = g_renew(WorkSpan, flat, work->spans.count);
 }
 
+static size_t count_ended_by(const Work *work, int64_t time_ps)
+{
+    size_t low = 0, high = work->spans.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (work->spans.at[middle].span.end_ps <= time_ps)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+Work work_during(const Work *work, Span span)
+{
+    size_t first = count_ended_by(work, span.start_ps);
+    size_t end = MIN(count_ended_by(work, span.end_ps) + 1, work->spans.count);
+    return first < end ? (Work){{work->spans.at + first, end - first}, .highest = work->highest}
+                       : (Work){0};
+}
+
 void works_flatten(Work *works, size_t count)
 {
     for (size_t i = 0; i < count; i++)

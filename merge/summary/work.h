@@ -40,6 +40,9 @@ static inline void work_add(Work *work, Span span, TimeKind kind)
 /* Leaves spans that are in order and do not overlap: at each moment, the highest kind. */
 void work_flatten(Work *work);
 
+/* The spans of a flattened work that reach into `span`. The result borrows them. */
+Work work_during(const Work *work, Span span);
+
 /* For an array of them from g_new0(). */
 void works_flatten(Work *works, size_t count);
 void works_free(Work *works, size_t count);

@@ -68,7 +68,7 @@ static bool run(ToolCall *call, GError **error)
     bool lacks_sizes = false;
     for (size_t i = 0; i < transfers.count; i++) {
         MESSAGE_APPEND(call->arena, table, rows, make_row(graph, &transfers.at[i], call->arena));
-        lacks_sizes |= !transfers.at[i].facts;
+        lacks_sizes |= !transfers.at[i].facts && !transfers.at[i].is_message;
     }
     if (!table->n_rows)
         MESSAGE_APPEND(call->arena, table, notes, "The traces hold no whole collective.");

@@ -49,13 +49,19 @@ const bool *select_traces(const ToolCall *call, GError **error)
     return NULL;
 }
 
-static bool parse_steps(const char *text, guint64 *first, guint64 *last, GError **error)
+bool select_step_numbers(const ToolCall *call, StepRange *steps, GError **error)
 {
-    g_auto(GStrv) ends = g_strsplit(text, "-", 2);
-    if (ends[0] && g_ascii_string_to_unsigned(ends[0], 10, 0, UINT32_MAX, first, NULL) &&
-        g_ascii_string_to_unsigned(ends[1] ?: ends[0], 10, *first, UINT32_MAX, last, NULL))
+    const char *text = tool_option(call, "steps");
+    *steps = (StepRange){!text};
+    if (!text)
         return true;
-    return fail_usage(error, "steps takes a number or a rising range like 100-105, not '%s'", text);
+    g_auto(GStrv) ends = g_strsplit(text, "-", 2);
+    guint64 first, last;
+    if (!ends[0] || !g_ascii_string_to_unsigned(ends[0], 10, 0, UINT32_MAX, &first, NULL) ||
+        !g_ascii_string_to_unsigned(ends[1] ?: ends[0], 10, first, UINT32_MAX, &last, NULL))
+        return fail_usage(error, "steps takes a number or a rising range like 100-105, not '%s'", text);
+    *steps = (StepRange){false, (int64_t)first, (int64_t)last};
+    return true;
 }
 
 static void widen(TimeRange *range, int64_t begin_ps, int64_t end_ps)
@@ -82,11 +88,11 @@ const TimeRange *select_steps(const ToolCall *call, GError **error)
         ranges[i] = text ? never : always;
     if (!text)
         return ranges;
-    guint64 first, last;
-    if (!parse_steps(text, &first, &last, error))
+    StepRange steps;
+    if (!select_step_numbers(call, &steps, error))
         return NULL;
     VEC_EACH(step, &pod->steps) {
-        if (step->number < first || step->number > last)
+        if (step->number < steps.first || step->number > steps.last)
             continue;
         VEC_EACH(cell, &step->cells) {
             uint32_t trace = pod->cores.at[cell->core].trace;

@@ -42,7 +42,8 @@ typedef struct {
     X(op_profile) \
     X(memory_viewer) \
     X(graph_viewer) \
-    X(collective_stats)
+    X(collective_stats) \
+    X(gpu_breakdown)
 /* clang-format on */
 
 #define DECLARE_TOOL(name) extern const Tool name##_tool;

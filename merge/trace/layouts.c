@@ -14,7 +14,8 @@ static bool names_gpu_op(StatKey key)
 {
     return key == STAT_KERNEL_DETAILS || key == STAT_HLO_OP || key == STAT_HLO_MODULE ||
            key == STAT_PROGRAM_ID || key == STAT_TF_OP || key == STAT_LEVEL_0 || key == STAT_NAME ||
-           key == STAT_SHAPE || key == STAT_EQUATION;
+           key == STAT_SHAPE || key == STAT_EQUATION || key == STAT_SOURCE ||
+           key == STAT_COLLECTIVE_CALL || key == STAT_PROCESS_GROUP;
 }
 
 /* Once there are too many, the last takes in what lies between, and tells more events apart. */

@@ -23,6 +23,7 @@
     X(STAT_PROGRAM_ID, "program_id", 0) \
     X(STAT_ROOT, "_r", EVENT_MARKED) \
     X(STAT_BYTES_ACCESSED, "bytes_accessed", 0) \
+    X(STAT_COLLECTIVE_CALL, "collective_call", EVENT_COLLECTIVE) \
     X(STAT_CORE_TYPE, "core_type", 0) \
     X(STAT_DEDUPLICATED_NAME, "deduplicated_name", 0) \
     X(STAT_ELEMENT_ID, "element_id", 0) \
@@ -41,8 +42,10 @@
     X(STAT_MODEL_FLOPS, "model_flops", 0) \
     X(STAT_NAME, "name", 0) \
     X(STAT_PARENT_ID, "parent_id", 0) \
+    X(STAT_PROCESS_GROUP, "process_group", 0) \
     X(STAT_QUEUE_ID, "queue_id", 0) \
     X(STAT_SHAPE, "shape", 0) \
+    X(STAT_SOURCE, "source", 0) \
     X(STAT_STEP_NAME, "step_name", EVENT_MARKED) \
     X(STAT_STEP_NUM, "step_num", EVENT_MARKED) \
     X(STAT_SYMBOL_ID, "symbol_id", 0) \

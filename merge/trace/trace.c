@@ -4,7 +4,6 @@
 #include "common/parallel.h"
 #include "merge/import/importer.h"
 #include "merge/import/refusal.h"
-#include "merge/import/unpack.h"
 #include "merge/trace/events.h"
 #include "merge/trace/modules.h"
 #include "merge/trace/stats.h"
@@ -148,6 +147,9 @@ static void set_time_base(Trace *trace)
                 trace->window_ps = (stop_ns - trace->origin_ns) * 1000;
             trace->requested_ps =
                 requested_window_ps(stat_find(plane_stats(plane), "profile_options").text);
+            trace->rank = stat_find(plane_stats(plane), "rank").bits;
+            trace->world_size = stat_find(plane_stats(plane), "world_size").bits;
+            trace->is_cut_short = stat_find(plane_stats(plane), "cut_short").bits;
         }
         VEC_EACH(line, &plane->lines) {
             if (line->timestamp_ps >= UNIX_TIME_FROM_NS)
@@ -176,15 +178,34 @@ static int64_t latest_end_ps(const Trace *trace)
     return latest;
 }
 
+static void ask_dialect(Trace *trace, const Plane *plane, const Dialect *dialect, uint32_t type)
+{
+    char *name = trace->types.at[type].name;
+    OpName *op = &trace->type_ops[type];
+    EventMeaning meaning;
+    if (dialect) {
+        Stat activity =
+            stat_find(type_stats(plane, &trace->types.at[type]), dialect->activity_stat);
+        *op = (OpName){OP_NONE, name, ""};
+        meaning = dialect->classify(name, text_from_wire(trace->arena, activity.text), op);
+    } else {
+        *op = dialects_parse_op(trace->arena, name);
+        meaning = dialects_meaning(name, op);
+    }
+    trace->type_infos[type] = (TypeInfo){meaning, op->kind};
+}
+
 static void ask_dialects(Trace *trace)
 {
     trace->type_infos = arena_array(trace->arena, TypeInfo, trace->types.count);
     trace->type_ops = arena_array(trace->arena, OpName, trace->types.count);
-    for (size_t i = 0; i < trace->types.count; i++) {
-        char *name = trace->types.at[i].name;
-        OpName *op = &trace->type_ops[i];
-        *op = dialects_parse_op(trace->arena, name);
-        trace->type_infos[i] = (TypeInfo){dialects_meaning(name, op), op->kind};
+    ask_dialect(trace, NULL, NULL, 0);
+    VEC_EACH(plane, &trace->planes) {
+        const Dialect *own = NULL;
+        VEC_EACH(stat, &plane->stat_types)
+            own = own ?: dialects_find_by_activity_stat(stat->name);
+        for (uint32_t type = plane->first_type; type < plane->end_type; type++)
+            ask_dialect(trace, plane, own, type);
     }
 }
 
@@ -240,7 +261,7 @@ Trace *trace_read(GBytes *contents, unsigned threads, GError **error)
 
 bool trace_read_window(const char *path, TraceWindow *window)
 {
-    g_autoptr(GBytes) contents = unpack_file(path, NULL);
+    g_autoptr(GBytes) contents = importers_open(path, NULL);
     g_autoptr(Trace) trace = contents ? read_trace(contents, 1, LOAD_WINDOW, NULL) : NULL;
     if (trace)
         *window = (TraceWindow){trace->origin_ns, trace->origin_ns + trace->window_ps / 1000};
@@ -249,7 +270,7 @@ bool trace_read_window(const char *path, TraceWindow *window)
 
 Trace *trace_open(const char *path, GError **error)
 {
-    g_autoptr(GBytes) contents = unpack_file(path, error);
+    g_autoptr(GBytes) contents = importers_open(path, error);
     Trace *trace = contents ? read_trace(contents, parallel_cores(), LOAD_ALL, error) : NULL;
     if (contents && !trace)
         g_prefix_error(error, "%s: ", path);

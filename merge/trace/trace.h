@@ -25,7 +25,7 @@ typedef enum {
     EVENT_CORRELATED = 1 << 3, /* a launch on the host, or its work on a GPU */
     EVENT_MARKED = 1 << 4,     /* a root, a step's name, or a tf.function call */
     EVENT_HLO_OP = 1 << 5,
-    EVENT_COLLECTIVE = 1 << 6, /* one of TensorFlow's, with an instance key */
+    EVENT_COLLECTIVE = 1 << 6, /* one with an instance key, or of a process group */
     EVENT_EAGER = 1 << 7, /* set by grouping; on an EagerExecute, no other event names its op */
 } EventFlags;
 
@@ -135,10 +135,12 @@ typedef struct {
     unsigned threads; /* how many may work on it at once */
     char *hostname;   /* empty if the file names none */
     Strings errors, warnings;
-    int64_t origin_ns;    /* Unix time on the host's clock; 0 if the file does not say */
-    int64_t window_ps;    /* how long recording lasted */
-    int64_t requested_ps; /* how long it was asked to last; 0 if the file does not say */
-    bool grouped;         /* whether the recorder wrote group_id stats */
+    int64_t origin_ns;         /* Unix time on the host's clock; 0 if the file does not say */
+    int64_t window_ps;         /* how long recording lasted */
+    int64_t requested_ps;      /* how long it was asked to last; 0 if the file does not say */
+    uint32_t rank, world_size; /* the latter is 0 if the file does not say */
+    bool is_cut_short;         /* it lacks events from any part of the window */
+    bool grouped;              /* whether the recorder wrote group_id stats */
 } Trace;
 
 /* Reads a file of any importer's format, and takes a reference to `contents`. The error gives

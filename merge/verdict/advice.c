@@ -3,7 +3,7 @@
 static const char *advise_on_work(const Podprof__Finding *finding)
 {
     if (finding->kind == KIND(OVERHEAD))
-        return "Launch fewer and larger kernels: compile the step, or use CUDA graphs.";
+        return ADVICE_ON_LAUNCHES;
     if (finding->pattern == PATTERN(MOVING))
         return "Give the hosts equal work in each step, as by packing or sorting sequences.";
     return "Check the device's clocks and temperature, and whether it is given more work; between "
@@ -38,8 +38,8 @@ const char *advice_for(const Podprof__Finding *finding)
     case CAUSE(STARVED):
         return "Look for other processes or a low quota.";
     case CAUSE(COMPILE):
-        return "Keep shapes and static arguments fixed; JAX_EXPLAIN_CACHE_MISSES=1 or TensorFlow's "
-               "retracing warning says what changed.";
+        return "Keep shapes and static arguments fixed; JAX_EXPLAIN_CACHE_MISSES=1, "
+               "TORCH_LOGS=recompiles or TensorFlow's retracing warning says what changed.";
     case CAUSE(PROGRAM):
         return "Run it less often, or in the background.";
     case CAUSE(GC):

@@ -46,6 +46,22 @@ static void charge_to_host(const Graph *graph, uint32_t host, Window idle, Budge
     budget->shares[PART_UNKNOWN] += rest_ns;
 }
 
+/* Where the host launches each kernel itself, their gaps are its doing unless it is waiting. Only
+ * their sum is known, so it is spread over all that the host did during that work. */
+static void charge_gaps(const Graph *graph, uint32_t host, const Segment *gaps, int64_t gaps_ns,
+                        Budget *budget)
+{
+    const Lane *lane = &graph->lanes.at[host];
+    Window work = {segment_start_ns(gaps - 1), gaps->end_ns};
+    uint32_t i = MAX(graph_point_at(graph, host, work.start_ns).segment, lane->first + 1);
+    for (; i < lane->end && graph->segments.at[i - 1].end_ns < work.end_ns; i++) {
+        const Segment *segment = &graph->segments.at[i];
+        budget->label_shares[segment->label] +=
+            (double)gaps_ns * overlap_ns(segment->ready_ns, segment->end_ns, work.start_ns, work.end_ns) /
+            (work.end_ns - work.start_ns);
+    }
+}
+
 static void charge_core(const Graph *graph, const Lane *lane, Window window, bool is_stalled,
                         Budget *budget)
 {
@@ -63,6 +79,10 @@ static void charge_core(const Graph *graph, const Lane *lane, Window window, boo
         budget->shares[PART_WAITING] += part.end_ns - part.start_ns - own_ns;
         budget->shares[part_of(graph, segment)] += own_ns;
         budget->label_shares[segment->label] += own_ns;
+        if (segment_kind(graph, segment) == LABEL(GAPS) && host != INDEX_NONE &&
+            graph->traces[lane->trace].ledger->links_are_recorded &&
+            segment - 1 > graph->segments.at + lane->first)
+            charge_gaps(graph, host, segment, own_ns, budget);
     }
     Window rest = {CLAMP(graph->segments.at[lane->end - 1].end_ns, window.start_ns, window.end_ns),
                    window.end_ns};

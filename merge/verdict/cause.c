@@ -2,6 +2,7 @@
 
 #include "common/statistics.h"
 #include "merge/dialect/xla.h"
+#include "merge/verdict/advice.h"
 
 /* A cause must explain this much of the lateness. */
 #define EXPLAINED_SHARE 0.30
@@ -31,6 +32,8 @@ Cause cause_of_label(const Podprof__Label *label)
     };
     Cause cause = unnamed[label->kind];
     cause.where = label->where;
+    if (label->kind == LABEL(DISPATCH))
+        cause.advice = ADVICE_ON_LAUNCHES;
     if (label->name[0] && label->kind != LABEL(GC) && label->kind != LABEL(DISPATCH))
         cause.name = label->name;
     return cause;

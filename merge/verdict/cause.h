@@ -10,6 +10,7 @@ typedef struct {
     char *name;
     char *where;     /* FILE:LINE, or empty */
     double extra_ns; /* for a suspect: beyond its peers, in each round in which it is late */
+    char *advice;    /* NULL for the usual one of its kind */
 } Cause;
 
 Cause cause_of_label(const Podprof__Label *label);

@@ -161,7 +161,8 @@ static char *say_finding(const Podprof__Finding *finding, Arena *arena)
 
 static void describe(Podprof__Finding *finding, Arena *arena)
 {
-    finding->next_step = (char *)advice_for(finding);
+    if (!finding->next_step[0])
+        finding->next_step = (char *)advice_for(finding);
     finding->text = arena_join(arena, say_finding(finding, arena), " ", finding->next_step);
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     double transfer_ns, wait_ns;
     double usual_transfer_ns; /* the median */
     uint32_t last_lane, times_last;
+    bool is_message; /* between two ranks */
 } Transfer;
 
 typedef struct {

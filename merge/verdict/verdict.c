@@ -57,6 +57,9 @@ static char *find_damage(const Graph *graph, Arena *arena)
                                 pod->traces.at[i].name);
     }
     for (size_t i = 0; i < pod->traces.count && !graph->lanes.count; i++) {
+        if (graph->traces[i].ledger->cut_short)
+            return arena_printf(arena, "the trace of %s is cut short; copy or capture it again",
+                                pod->traces.at[i].name);
         if (graph->traces[i].ledger->device_missing)
             return arena_printf(arena,
                                 "%s launches work on a device, but its trace has nothing from the "
@@ -97,6 +100,8 @@ static void list_missing(const Graph *graph, Podprof__Verdict *out, Arena *arena
     const Pod *pod = graph->pod;
     VEC_EACH(absence, &pod->inputs->absent)
         MESSAGE_APPEND(arena, out, missing, absence->name);
+    if (pod->absent_ranks)
+        MESSAGE_APPEND(arena, out, missing, pod->absent_ranks);
     for (uint32_t i = 0; i < pod->traces.count && !out->cannot_tell[0]; i++) {
         if (!has_rounds(graph, i))
             MESSAGE_APPEND(arena, out, missing, pod->traces.at[i].name);

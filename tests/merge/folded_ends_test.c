@@ -1,5 +1,5 @@
 /* Leaving out the events that only mark an end changes nothing about the others. */
-#include "merge/import/unpack.h"
+#include "merge/import/importer.h"
 #include "merge/trace/steps/group.h"
 #include "tests/support/testing.h"
 
@@ -28,7 +28,7 @@ static size_t compare_lines(const Trace *whole, const Line *whole_line, const Tr
 
 static void check(const char *path)
 {
-    g_autoptr(GBytes) contents = unpack_file(path, NULL);
+    g_autoptr(GBytes) contents = importers_open(path, NULL);
     g_autoptr(Trace) whole = trace_open(path, NULL);
     g_autoptr(Trace) folded = trace_read(contents, 1, NULL);
     grouping_free(trace_group(whole));

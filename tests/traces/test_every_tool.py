@@ -6,15 +6,17 @@ import pathlib
 import re
 import subprocess
 
+import kineto
 import parity
 import pytest
 from podprof import BINARY, RECORDED
 
-TOOLS = [*parity.TOOLS, "collective_stats"]
+TOOLS = [*parity.TOOLS, "collective_stats", "gpu_breakdown"]
 XLA_TOOLS = ["hlo_proto", "op_profile", "memory_viewer", "graph_viewer"]
 FILES = sorted(RECORDED.rglob("*.xplane.pb"))
 if "PODPROF_CORPUS" in os.environ:
     FILES += sorted(pathlib.Path(os.environ["PODPROF_CORPUS"]).glob("*/*.xplane.pb"))
+FILES += kineto.public_sets()
 
 
 def run(*args):

@@ -86,7 +86,8 @@ static void find_collectives(Collectives *found, const CoreSource *core)
             !(line->flags & (EVENT_COLLECTIVE | (any_types ? EVENT_HLO_OP : 0))))
             continue;
         LINE_EACH(event, summarizer->trace, line) {
-            if (is_collective(summarizer, event))
+            if (is_collective(summarizer, event) &&
+                event_info(summarizer->grouping, event)->meaning != MEANING_COLLECTIVE)
                 add_call(found, event, &late);
         }
     }

@@ -111,10 +111,40 @@ static void list_annotations(CoreWork *work)
     }
 }
 
+/* The loop's thread is the core itself: its ops are the work, and its other code fills the time
+ * between them. Code that is shorter than the grain goes to the longest piece beside it. */
+static void list_loop_thread(CoreWork *work)
+{
+    uint32_t label = ledger_label(work->writer, LABEL(WORK), "", "");
+    HostPiece code = {0};
+    int64_t longest_ps = 0, grain_ps = work->writer->grain_ps;
+    VEC_EACH(piece, work->host) {
+        LabelKind kind = ledger_kind(work->writer, piece->label);
+        bool is_code = kind != LABEL(DISPATCH) && kind != LABEL(WAIT);
+        int64_t length_ps = span_length(piece->span);
+        if (longest_ps && (!is_code || MIN(length_ps, longest_ps) >= grain_ps)) {
+            if (span_length(code.span) > grain_ps / 16)
+                core_work_add_input(work, code.span, code.label);
+            longest_ps = 0;
+        }
+        if (kind == LABEL(DISPATCH))
+            core_work_add(work, piece->span, label, 0);
+        if (!is_code)
+            continue;
+        code.span = longest_ps ? span_hull(code.span, piece->span) : piece->span;
+        code.label = length_ps > longest_ps ? piece->label : code.label;
+        longest_ps = MAX(longest_ps, length_ps);
+    }
+}
+
 void cpu_list_ledger_work(const Summarizer *summarizer, const CoreSource *core, CoreWork *work)
 {
-    g_autofree uint8_t *roles = list_roles(summarizer);
     work->gaps_are_work = true;
+    if (summarizer->grouping->direct_loop) {
+        list_loop_thread(work);
+        return;
+    }
+    g_autofree uint8_t *roles = list_roles(summarizer);
     bool any = false;
     VEC_EACH(line, &core->plane->lines) {
         if (!line_is_derived(line) && !line->prepares_input)

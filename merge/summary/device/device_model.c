@@ -116,7 +116,8 @@ void describe_gpu_model(Summarizer *summarizer, const Plane *plane)
     peaks.chip_write = peaks.chip_write ?: peaks.chip_read;
     peaks.hbm = peaks.hbm ?: number(plane, "memory_bandwidth") / GIGA;
     peaks.hbm *= peaks.hbm < gpu.least_bandwidth ? 2 : 1;
-    summarizer->profile->device_type = gpu_name(summarizer->arena, gpu);
+    char *model = text(summarizer->arena, plane, "gpu_model");
+    summarizer->profile->device_type = *model ? model : gpu_name(summarizer->arena, gpu);
     summarizer->summary->perf_env = perf_env(summarizer->arena, peaks);
 }
 

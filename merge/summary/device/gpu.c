@@ -2,6 +2,7 @@
 #include "merge/summary/device/gpu.h"
 
 #include "merge/summary/device/device_model.h"
+#include "merge/summary/group_calls.h"
 
 Wire innermost_hlo_op(const KnownStats *stats)
 {
@@ -34,6 +35,8 @@ static CollectiveCall name_call(Collectives *found, const Plane *plane, const Ev
 {
     KnownStats stats;
     event_known_stats(found->summarizer->trace, plane, event, &stats);
+    if (stats_have(&stats, STAT_COLLECTIVE_CALL))
+        return group_call_name(found, plane, event);
     Wire name = stats_have(&stats, STAT_HLO_OP) ? innermost_hlo_op(&stats) : framework_op(&stats);
     if (wire_done(&name))
         name = wire_of_text(event_name(found->summarizer->trace, event));
@@ -60,13 +63,15 @@ static void find_collectives(Collectives *found, const CoreSource *core)
         LINE_EACH(event, summarizer->trace, line) {
             Span span = {event->start_ps, event_end_ps(event)};
             uint32_t use = gpu_use_of(uses, summarizer->trace, event);
-            if (is_collective(summarizer, uses->all.at[use].example))
-                VEC_PUSH(&found->calls,
-                         (CollectiveCall){span, call_of_use[use].name, call_of_use[use].module,
-                                          step_of_event(found->summarizer, event),
-                                          .run = event->group});
-            else if (event_info(summarizer->grouping, event)->op_kind == OP_NONE)
+            if (is_collective(summarizer, uses->all.at[use].example)) {
+                CollectiveCall call = call_of_use[use];
+                call.span = span;
+                call.step = step_of_event(summarizer, event);
+                call.run = event->group;
+                VEC_PUSH(&found->calls, call);
+            } else if (event_info(summarizer->grouping, event)->op_kind == OP_NONE) {
                 VEC_PUSH(&found->busy, span);
+            }
         }
     }
     /* A device always runs behind its host. */

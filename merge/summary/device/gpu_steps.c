@@ -12,7 +12,8 @@ typedef struct {
 
 static bool mentions_16_bits(const char *text, size_t size)
 {
-    static const char *const words[] = {"half", "fp16", "bf16", "bfloat16"};
+    static const char *const words[] = {"half",     "fp16",      "bf16",
+                                        "bfloat16", "c10::Half", "c10::BFloat16"};
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
         if (memmem(text, size, words[i], strlen(words[i])))
             return true;
@@ -103,6 +104,48 @@ static void sweep_gpus(const Sweep *sweep)
     }
 }
 
+static Work join_groups(const Work *works, size_t groups)
+{
+    Work all = {0};
+    for (const Work *work = works; work < works + groups; work++) {
+        VEC_EACH(item, &work->spans)
+            VEC_PUSH(&all.spans, *item);
+        all.highest = MAX(all.highest, work->highest);
+    }
+    work_flatten(&all);
+    return all;
+}
+
+/* A host that launches each op itself is ahead by any part of a step, and may fetch for the next.
+ * So each step begins where the last one's work ended, and has all that went on until its own end. */
+static void sweep_gpu_without_gaps(const Sweep *sweep, size_t core, const Work *host)
+{
+    Summarizer *summarizer = sweep->summarizer;
+    const CoreSource *source = &summarizer->cores.at[core];
+    const Work *own = sweep->works[1 + core];
+    Work device = join_groups(own, sweep->groups);
+    int64_t end_ps = INT64_MIN;
+    for (uint32_t id = 0; id < sweep->groups; id++) {
+        const Group *group = &summarizer->grouping->groups.at[id];
+        if (!group->is_step || !own[id].spans.count)
+            continue;
+        bool was_busy = source->gpu_uses.active.start_ps < own[id].hull.start_ps;
+        Span span = {end_ps != INT64_MIN ? end_ps : was_busy ? own[id].hull.start_ps : group->start_ps};
+        end_ps = span.end_ps = MAX(MAX(own[id].hull.end_ps, group->end_ps), span.start_ps);
+        Work host_part = work_during(host, span), device_part = work_during(&device, span);
+        sweep_step(summarizer, source->out, id, span, &host_part, &device_part);
+    }
+    VEC_FREE(&device.spans);
+}
+
+static void sweep_gpus_without_gaps(const Sweep *sweep)
+{
+    Work host = join_groups(sweep->works[0], sweep->groups);
+    for (size_t core = 0; core < sweep->summarizer->cores.count; core++)
+        sweep_gpu_without_gaps(sweep, core, &host);
+    VEC_FREE(&host.spans);
+}
+
 void gpu_measure_steps(Summarizer *summarizer)
 {
     size_t count = 1 + summarizer->cores.count;
@@ -111,7 +154,10 @@ void gpu_measure_steps(Summarizer *summarizer)
     if (!sweep.groups)
         return;
     parallel_for(count, summarizer->trace->threads, gather_work, &sweep);
-    sweep_gpus(&sweep);
+    if (summarizer->grouping->direct_loop)
+        sweep_gpus_without_gaps(&sweep);
+    else
+        sweep_gpus(&sweep);
     for (size_t i = 0; i < count; i++)
         works_free(works[i], sweep.groups);
 }

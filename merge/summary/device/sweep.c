@@ -73,7 +73,8 @@ Work *sweep_host_work(const Summarizer *summarizer)
         if (line_is_derived(line))
             continue;
         LINE_EACH(event, summarizer->trace, line) {
-            if (!event->duration_ps)
+            if (!event->duration_ps ||
+                event_info(summarizer->grouping, event)->meaning == MEANING_COLLECTIVE)
                 continue;
             Span span = {event->start_ps, event_end_ps(event)};
             TimeKind kind = event->flags & EVENT_CORRELATED ? kinds[event->type].launching
@@ -86,6 +87,10 @@ Work *sweep_host_work(const Summarizer *summarizer)
                      !is_step_marker(summarizer->grouping, event))
                 work_add(&work[event->group], span, kind);
         }
+    }
+    VEC_EACH(wait, &summarizer->grouping->collective_waits) {
+        if (span_length(wait->span) > 0)
+            add_to_overlapped_steps(summarizer->grouping, work, wait->span, TIME_COLLECTIVE);
     }
     VEC_EACH(compile, &summarizer->grouping->compiles) {
         if (compile->event->group != GROUP_NONE)

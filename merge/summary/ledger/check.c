@@ -48,10 +48,13 @@ static bool lane_is_whole(const Podprof__Profile *profile, const Podprof__Lane *
     if (lane->n_lengths_ns != lane->n_labels || !sum_fits(lane->lengths_ns, lane->n_labels) ||
         !all_below(lane->labels, lane->n_labels, ledger->n_labels))
         return false;
-    size_t meetings = 0;
-    for (size_t i = 0; i < lane->n_labels; i++)
+    size_t meetings = 0, idles = 0;
+    for (size_t i = 0; i < lane->n_labels; i++) {
         meetings += ledger->labels[lane->labels[i]]->kind == LABEL(MEETING);
+        idles += ledger->labels[lane->labels[i]]->kind == LABEL(IDLE);
+    }
     return meetings == lane->n_segment_calls &&
+           (!ledger->links_are_recorded || idles == lane->n_launch_leads_ns) &&
            calls_are_whole(lane, launches, profile->n_collective_names);
 }
 

@@ -2,6 +2,7 @@
 #include "merge/summary/ledger/core_lane.h"
 
 #include "merge/summary/device/device_kind.h"
+#include "merge/summary/ledger/launch_leads.h"
 #include "merge/summary/ledger/sampling.h"
 #include "proto/message.h"
 
@@ -174,10 +175,12 @@ static void meet_until(Layer *layer, int64_t work_start_ps)
 {
     CoreWork *core = layer->core;
     for (; core->next_call < core->calls.count; core->next_call++) {
-        int64_t end_ps = core->calls.at[core->next_call].span.end_ps;
+        const CollectiveCall *call = &core->calls.at[core->next_call];
+        int64_t end_ps = call->span.end_ps;
         if (end_ps > work_start_ps)
             break;
-        if (end_ps >= layer->now_ps)
+        /* A group's call of no length is one that nothing waited for. */
+        if (end_ps >= layer->now_ps && (span_length(call->span) || !call->of_group))
             meet(layer, end_ps);
     }
     if (core->next_call < core->calls.count &&
@@ -258,6 +261,8 @@ void core_lane_write(const Summarizer *summarizer, LedgerWriter *writer, const H
                    .kept_until = kept_until};
     lay_out(&layer);
     write_calls(&layer);
+    if (writer->ledger->links_are_recorded)
+        lane_add_launch_leads(summarizer, writer, source->plane, layer.lane.lane);
     layer.lane.lane->core = source - summarizer->cores.at;
     if (layer.lane.lane->n_labels)
         MESSAGE_APPEND(writer->arena, writer->ledger, cores, layer.lane.lane);

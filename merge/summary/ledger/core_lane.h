@@ -9,7 +9,7 @@ typedef struct {
     Span span;
     int64_t gaps_ps; /* in which the core did nothing */
     uint64_t run;    /* the same for all the work of one run of a program */
-    uint32_t label;  /* of the kind WORK, INPUT or COPY */
+    uint32_t label;  /* of the kind WORK, but for input */
 } CorePiece;
 
 typedef VEC(CorePiece) CorePieces;
@@ -31,7 +31,8 @@ typedef struct {
 } CoreWork;
 
 void core_work_start_piece(CoreWork *core, Span span, uint32_t label, uint64_t run);
-/* For copies to the device and a TPU's infeed, which count only where nothing else goes on. */
+/* For copies to the device, a TPU's infeed and a CPU's own Python code, which count only where
+ * nothing else goes on. */
 void core_work_add_input(CoreWork *core, Span span, uint32_t label);
 
 /* Is quickest if the work of each thread or stream comes in order. */

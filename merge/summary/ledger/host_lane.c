@@ -62,7 +62,7 @@ static void add_piece(HostWriter *host, uint32_t label, int64_t end_ps, bool lau
         write_sums(host);
 }
 
-static int compare_pieces(const void *left, const void *right)
+int host_pieces_compare(const void *left, const void *right)
 {
     const HostPiece *a = left, *b = right;
     return COMPARE(a->span.start_ps, b->span.start_ps) ?: COMPARE(a->span.end_ps, b->span.end_ps) ?: COMPARE(a->label, b->label);
@@ -95,7 +95,7 @@ static HostPieces list_delays(const Summarizer *summarizer, LedgerWriter *writer
         if (!line_is_derived(line) && (line->meanings & MEANING_BIT(MEANING_INPUT_WAIT)))
             list_input_waits(summarizer, writer, line, &found);
     }
-    VEC_SORT(&found, compare_pieces);
+    VEC_SORT(&found, host_pieces_compare);
     return found;
 }
 

@@ -11,6 +11,9 @@ typedef struct {
 
 typedef VEC(HostPiece) HostPieces;
 
+/* By start, for sorting. */
+int host_pieces_compare(const void *left, const void *right);
+
 /* The thread's time in full detail, in order and without gaps, from its first event to its last.
  * The caller frees the array. */
 HostPieces host_pieces_list(const Summarizer *summarizer, LedgerWriter *writer);

@@ -3,10 +3,18 @@
 #include "merge/dialect/xla.h"
 #include "merge/summary/device/device_kind.h"
 #include "merge/summary/ledger/host_lane.h"
+#include "merge/summary/ledger/overlay.h"
 
 #define LAUNCH_MEANINGS                                                                            \
     (MEANING_BIT(MEANING_JIT_CALL) | MEANING_BIT(MEANING_EAGER_EXECUTE) |                          \
      MEANING_BIT(MEANING_FUNCTION_RUN) | MEANING_BIT(MEANING_TPU_ENQUEUE))
+
+#define INTERRUPTING_MEANINGS                                                                      \
+    (MEANING_BIT(MEANING_DEVICE_WAIT) | MEANING_BIT(MEANING_COMPILE) |                             \
+     MEANING_BIT(MEANING_GARBAGE_COLLECTION))
+
+/* PyTorch has one for each device. */
+enum { MAX_BACKWARD_THREADS = 64 };
 
 /* An open event that gives its label to the time inside it that nothing else claims. */
 typedef struct {
@@ -53,6 +61,8 @@ static int loop_rank(const Line *line)
 
 static const Line *find_loop_line(const Summarizer *summarizer)
 {
+    if (summarizer->grouping->direct_loop)
+        return summarizer->grouping->direct_loop;
     int top_rank = 1, candidates = 0;
     VEC_EACH(line, &summarizer->host->lines)
         top_rank = MAX(top_rank, loop_rank(line));
@@ -110,6 +120,8 @@ static LabelKind kind_of_event(const Summarizer *summarizer, const Event *event)
         [MEANING_ITERATOR] = LABEL(INPUT),        [MEANING_INFEED] = LABEL(COPY),
         [MEANING_DEVICE_PUT] = LABEL(COPY),       [MEANING_DEVICE_WAIT] = LABEL(WAIT),
         [MEANING_PYTHON_FRAME] = LABEL(PYTHON),   [MEANING_GARBAGE_COLLECTION] = LABEL(GC),
+        [MEANING_STEP_END] = LABEL(ANNOTATION),   [MEANING_DIRECT_OP] = LABEL(DISPATCH),
+        [MEANING_BACKWARD] = LABEL(DISPATCH),     [MEANING_COLLECTIVE_LAUNCH] = LABEL(DISPATCH),
     };
     const TypeInfo *info = event_info(summarizer->grouping, event);
     LabelKind kind = kinds[info->meaning];
@@ -126,7 +138,8 @@ static uint32_t label_frame(const Painter *painter, const char *name, uint32_t c
 {
     const Podprof__Label *outer = painter->writer->ledger->labels[caller];
     g_auto(PythonFrame) frame = python_frame_parse(name);
-    if (!frame.where || (outer->where[0] && !python_same_file(outer->where, frame.where)))
+    if (!frame.where || frame.is_framework ||
+        (outer->where[0] && !python_same_file(outer->where, frame.where)))
         return caller;
     bool is_named = outer->kind == LABEL(ANNOTATION) || outer->kind == LABEL(INPUT);
     LabelKind kind = python_name_suggests_input(frame.function) ? LABEL(INPUT) : LABEL(PYTHON);
@@ -188,6 +201,23 @@ static const Event *end_of_wait(const Event *event, const Event *line_end)
     return event;
 }
 
+/* An op that its thread runs itself may wait, compile or collect garbage on the way. */
+static void paint_interruptions(Painter *painter, const Event *op, uint32_t op_label)
+{
+    const Event *events = painter->summarizer->trace->events;
+    for (const Event *inner = op + 1; inner < events + op->after;) {
+        EventMeaning meaning = event_info(painter->summarizer->grouping, inner)->meaning;
+        if (!(MEANING_BIT(meaning) & INTERRUPTING_MEANINGS)) {
+            inner++;
+            continue;
+        }
+        paint(painter, op_label, inner->start_ps);
+        paint(painter, label_of(painter, inner, kind_of_event(painter->summarizer, inner)),
+              event_end_ps(inner));
+        inner = events + inner->after;
+    }
+}
+
 /* Returns the position of the next event to look at. */
 static uint32_t paint_event(Painter *painter, const Line *line, uint32_t position)
 {
@@ -204,16 +234,16 @@ static uint32_t paint_event(Painter *painter, const Line *line, uint32_t positio
         VEC_PUSH(&painter->open, (Context){event, label, caller});
         return position + 1;
     }
+    if (kind == LABEL(DISPATCH) && painter->summarizer->grouping->direct_loop &&
+        (line->meanings & INTERRUPTING_MEANINGS))
+        paint_interruptions(painter, event, label);
     paint(painter, label,
           event_end_ps(kind == LABEL(WAIT) ? end_of_wait(event, events + line->end) : event));
     return event->after;
 }
 
-HostPieces host_pieces_list(const Summarizer *summarizer, LedgerWriter *writer)
+static HostPieces paint_line(const Summarizer *summarizer, LedgerWriter *writer, const Line *line)
 {
-    const Line *line = find_loop_line(summarizer);
-    if (!line)
-        return (HostPieces){0};
     Painter painter = {summarizer, writer,
                        .now_ps = summarizer->trace->events[line->first].start_ps};
     uint32_t untraced = ledger_label(writer, LABEL(UNTRACED), "", "");
@@ -227,4 +257,47 @@ HostPieces host_pieces_list(const Summarizer *summarizer, LedgerWriter *writer)
     VEC_FREE(&painter.open);
     index_clear(&painter.known_labels);
     return painter.pieces;
+}
+
+/* The loop is silent while another thread runs its backward pass. */
+static void add_backward_thread(const Summarizer *summarizer, LedgerWriter *writer,
+                                const Line *line, HostPieces *pieces)
+{
+    HostPieces own = paint_line(summarizer, writer, line);
+    size_t kept = 0;
+    VEC_EACH(piece, &own) {
+        if (ledger_kind(writer, piece->label) != LABEL(UNTRACED))
+            own.at[kept++] = *piece;
+    }
+    own.count = kept;
+    host_pieces_overlay(pieces, &own);
+    VEC_FREE(&own);
+}
+
+static void add_collective_waits(const Grouping *grouping, LedgerWriter *writer, HostPieces *pieces)
+{
+    HostPieces waits = {0};
+    VEC_EACH(wait, &grouping->collective_waits) {
+        if (span_length(wait->span) > 0)
+            VEC_PUSH(&waits, (HostPiece){wait->span, ledger_label(writer, LABEL(WAIT), "", "")});
+    }
+    VEC_SORT(&waits, host_pieces_compare);
+    host_pieces_overlay(pieces, &waits);
+    VEC_FREE(&waits);
+}
+
+HostPieces host_pieces_list(const Summarizer *summarizer, LedgerWriter *writer)
+{
+    const Line *loop = find_loop_line(summarizer);
+    if (!loop)
+        return (HostPieces){0};
+    HostPieces pieces = paint_line(summarizer, writer, loop);
+    size_t threads = 0;
+    VEC_EACH(line, &summarizer->host->lines) {
+        if (line != loop && (line->meanings & MEANING_BIT(MEANING_BACKWARD)) &&
+            threads++ < MAX_BACKWARD_THREADS)
+            add_backward_thread(summarizer, writer, line, &pieces);
+    }
+    add_collective_waits(summarizer->grouping, writer, &pieces);
+    return pieces;
 }

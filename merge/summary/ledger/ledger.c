@@ -78,11 +78,15 @@ void summarize_ledger(Summarizer *summarizer)
     Podprof__Ledger *ledger = summarizer->profile->ledger = writer.ledger;
     ledger->end_ns = MIN(trace->window_ps, trace->requested_ps ?: INT64_MAX) / PS_PER_NS;
     ledger->events_dropped = events_were_dropped(trace);
+    ledger->cut_short = trace->is_cut_short;
     ledger->device_missing = device_is_missing(summarizer);
     ledger->loader_busy_share = loader_busy_share(summarizer);
+    bool is_direct = summarizer->grouping->direct_loop, on_host = summarizer->device->runs_on_host;
+    ledger->links_are_recorded = is_direct && !on_host;
     HostPieces host = host_pieces_list(summarizer, &writer);
-    host_lane_write(summarizer, &writer, &host);
-    uint32_t devices = count_devices(summarizer);
+    if (!is_direct || !on_host)
+        host_lane_write(summarizer, &writer, &host);
+    uint32_t devices = ledger->cut_short ? 0 : count_devices(summarizer);
     VEC_EACH(core, &summarizer->cores) {
         for (uint32_t i = 0; i < devices && !core->out->is_sparse_core && !ledger->device_missing;
              i++)

@@ -10,7 +10,7 @@ static uint32_t choose_stride(const CollectiveCall *calls, size_t count)
     uint32_t largest = 0, stride = 1;
     for (size_t i = 0; i < count; i++) {
         uint32_t size = ++sizes[index_add(&launches, calls[i].launch, 0, i)];
-        largest = MAX(largest, size);
+        largest = calls[i].is_message ? largest : MAX(largest, size);
     }
     while (largest > MAX_CALLS_KEPT_WHOLE && largest / stride > MAX_SAMPLE)
         stride *= 2;
@@ -33,7 +33,7 @@ CallTurn *sample_calls(const Podprof__Profile *profile, const CollectiveCall *ca
         turn->after = totals[firsts[i]] - turn->before - 1;
         /* A launch's last call takes the time of those before it. */
         turn->is_kept =
-            stride == 1 || index_add(&closed, calls[i].launch, 0, i) == i ||
+            stride == 1 || calls[i].is_message || index_add(&closed, calls[i].launch, 0, i) == i ||
             index_hash(g_str_hash(profile->collective_names[calls[i].name]), turn->after) %
                     stride ==
                 0;

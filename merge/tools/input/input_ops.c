@@ -1,9 +1,10 @@
+#include "merge/dialect/pytorch.h"
 #include "merge/dialect/tensorflow.h"
 #include "merge/dialect/tf_data.h"
 #include "merge/tools/input/input_analysis.h"
 #include "merge/views/framework_ops.h"
 
-typedef enum { ENQUEUE, DEMANDED_READ, ADVANCED_READ, PREPROCESSING, NOT_INPUT } Category;
+typedef enum { ENQUEUE, DEMANDED_READ, ADVANCED_READ, PREPROCESSING, LOADER, NOT_INPUT } Category;
 
 static const struct {
     char *name, *advice;
@@ -18,12 +19,16 @@ static const struct {
                        "more files at once, or cache the data."},
     [PREPROCESSING] = {"Preprocessing", "Most input time goes to preprocessing. If steps wait for "
                                         "it, run maps in parallel, or do the work beforehand."},
+    [LOADER] = {"DataLoader", "Most input time goes to waiting for a DataLoader. Raise its num_workers, "
+                              "and set pin_memory and persistent_workers."},
 };
 
 static Category category_of(const FrameworkOp *op)
 {
     if (tensorflow_type_is_infeed(op->type) || g_str_equal(op->type, "MemcpyHToD"))
         return ENQUEUE;
+    if (g_str_equal(op->type, PYTORCH_LOADER_TYPE))
+        return LOADER;
     if (!g_str_equal(op->type, "Dataset"))
         return NOT_INPUT;
     if (!tf_data_iterator_reads_files(op->name))
@@ -69,7 +74,7 @@ void input_ops_analyze(const Pod *pod, Arena *arena, InputAnalysis *analysis)
     sums->enqueue_us = self_ps[ENQUEUE] / PS_PER_US_REAL;
     sums->demanded_file_read_us = self_ps[DEMANDED_READ] / PS_PER_US_REAL;
     sums->advanced_file_read_us = self_ps[ADVANCED_READ] / PS_PER_US_REAL;
-    sums->preprocessing_us = self_ps[PREPROCESSING] / PS_PER_US_REAL;
+    sums->preprocessing_us = (self_ps[PREPROCESSING] + self_ps[LOADER]) / PS_PER_US_REAL;
     analysis->input_time_breakdown = sums;
     if (total_ps > 0)
         MESSAGE_APPEND(arena, analysis->recommendation, details, categories[largest].advice);

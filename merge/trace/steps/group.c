@@ -126,12 +126,16 @@ static void group_on_host(Grouping *grouping)
 {
     if (grouping->trace->grouped && group_by_recorded_ids(grouping))
         return;
-    if (!group_by_markers(grouping) && !group_by_inference(grouping))
+    if (!group_by_markers(grouping) && !group_by_direct_loop(grouping) &&
+        !group_by_inference(grouping))
         return;
     VEC_EACH(plane, &grouping->trace->planes) {
         VEC_EACH(line, &plane->lines) {
-            if (plane->kind == PLANE_HOST && (line->flags & EVENT_CORRELATED) &&
-                !line->prepares_input)
+            if (plane->kind != PLANE_HOST || line->prepares_input)
+                continue;
+            if (grouping->direct_loop)
+                group_line_by_time(grouping, line);
+            else if (line->flags & EVENT_CORRELATED)
                 group_stray_launches(grouping, line);
         }
     }
@@ -163,6 +167,8 @@ Grouping *trace_group(Trace *trace)
     find_input_threads(trace);
     nest_events(grouping);
     find_loader_waits(grouping);
+    find_direct_loop(grouping);
+    find_collective_waits(grouping);
     find_compiles(grouping);
     link_events(grouping);
     VEC_EACH(plane, &trace->planes) {
@@ -190,5 +196,6 @@ void grouping_free(Grouping *grouping)
     VEC_FREE(&grouping->groups);
     VEC_FREE(&grouping->compiles);
     VEC_FREE(&grouping->runs);
+    VEC_FREE(&grouping->collective_waits);
     g_free(grouping);
 }

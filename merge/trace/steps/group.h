@@ -22,6 +22,16 @@ typedef struct {
     uint32_t device;
 } ProgramRun;
 
+/* A collective that the host's own threads ran, and for how long the training loop waited for it.
+ * If it did not, that is no time at the call's end. */
+typedef struct {
+    const Plane *plane;
+    const Event *call;
+    Span span;
+} CollectiveWait;
+
+typedef VEC(CollectiveWait) CollectiveWaits;
+
 /* A candidate step. */
 typedef struct {
     char *name;
@@ -49,6 +59,9 @@ typedef struct {
     VEC(Group) groups;     /* Event.group indexes these */
     VEC(Compile) compiles; /* by line and then by time; those of a line do not overlap */
     VEC(ProgramRun) runs;  /* by start; none where the trace has a device */
+    /* The thread of the training loop, if that runs or launches each op itself; else NULL. */
+    const Line *direct_loop;
+    CollectiveWaits collective_waits; /* that loop's, by the start of the call */
     /* Whether the steps are those of the runs, since the host's ran ahead of them. */
     bool steps_follow_runs;
     bool launches_in_bursts; /* of what the steps were inferred from */

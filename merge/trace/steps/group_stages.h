@@ -18,13 +18,19 @@ static inline void event_list_prepend(EventNodes *links, uint32_t *chain, uint32
 
 void nest_events(Grouping *grouping);
 void find_loader_waits(Grouping *grouping);
+void find_direct_loop(Grouping *grouping);
+void find_collective_waits(Grouping *grouping);
 void find_compiles(Grouping *grouping);
 void link_events(Grouping *grouping);
 
 /* Each returns whether it found steps, and leaves no groups behind if it did not. */
 bool group_by_recorded_ids(Grouping *grouping);
 bool group_by_markers(Grouping *grouping);
+bool group_by_direct_loop(Grouping *grouping);
 bool group_by_inference(Grouping *grouping);
+
+/* Gives each event that has no group that of the step in which it lies. */
+void group_line_by_time(Grouping *grouping, const Line *line);
 
 /* Groups the events that mark steps on TPUs, making groups for them if the host has none. */
 void group_tpu_steps(Grouping *grouping);

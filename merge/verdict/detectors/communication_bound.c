@@ -16,7 +16,8 @@ static bool lacks_participant(const Analysis *analysis)
     size_t bystanders = 0;
     VEC_EACH(trace, &graph->pod->traces)
         bystanders += trace->first_core == trace->end_core &&
-                      !graph->traces[trace - graph->pod->traces.at].ledger->device_missing;
+                      !graph->traces[trace - graph->pod->traces.at].ledger->device_missing &&
+                      !graph->traces[trace - graph->pod->traces.at].ledger->cut_short;
     return analysis->out->n_missing > bystanders;
 }
 

@@ -15,6 +15,7 @@ Podprof__Finding *finding_new(const Analysis *analysis, Podprof__Finding__Kind k
     finding->cause = cause.name;
     finding->cause_kind = cause.kind;
     finding->where = cause.where;
+    finding->next_step = cause.advice ?: "";
     finding->cost_ms_per_step = cost_ns / NS_PER_MS;
     finding->cost_share = MIN(cost_ns / analysis->graph->step_ns, 1);
     finding->evidence = MESSAGE_NEW(analysis->arena, podprof__evidence);

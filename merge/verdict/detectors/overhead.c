@@ -21,11 +21,15 @@ typedef struct {
     uint32_t sources; /* as bits */
 } Choice;
 
-static Source source_of(const Graph *graph, const Segment *segment, const Choice *choice)
+static Source source_of(const Graph *graph, const Lane *lane, const Segment *segment, const Choice *choice)
 {
     LabelKind kind = segment_kind(graph, segment);
     if (segment->in_pause)
         return PAUSES;
+    /* A host that launches each kernel itself makes their gaps, and none of its waits hides code. */
+    if (graph->traces[lane->trace].ledger->links_are_recorded &&
+        (kind == LABEL(GAPS) || kind == LABEL(WAIT)))
+        return kind == LABEL(GAPS) ? HOST_CODE : SOURCE_COUNT;
     if (kind == LABEL(COMPILE) || kind == LABEL(GC) || kind == LABEL(GAPS))
         return kind == LABEL(COMPILE) ? COMPILING : kind == LABEL(GC) ? COLLECTING : KERNEL_GAPS;
     bool is_host_code = (HOST_CODE_KINDS >> kind & 1) &&
@@ -33,10 +37,10 @@ static Source source_of(const Graph *graph, const Segment *segment, const Choice
     return is_host_code || (kind == LABEL(IDLE) && segment->awaited) ? HOST_CODE : SOURCE_COUNT;
 }
 
-static bool is_chosen(const Graph *graph, G_GNUC_UNUSED const Lane *lane, const Segment *segment,
+static bool is_chosen(const Graph *graph, const Lane *lane, const Segment *segment,
                       const void *choice)
 {
-    return ((const Choice *)choice)->sources >> source_of(graph, segment, choice) & 1;
+    return ((const Choice *)choice)->sources >> source_of(graph, lane, segment, choice) & 1;
 }
 
 /* What has a name says more about a pause than untraced code does. */
@@ -63,8 +67,10 @@ static Cause cause_of_source(const Analysis *analysis, Source source)
         [HOST_CODE] = HOST_CODE_KINDS,
         [KERNEL_GAPS] = 1 << LABEL(GAPS),
     };
-    uint32_t label = source == PAUSES ? label_of_pauses(analysis)
-                                      : analysis_largest_label(analysis, kinds[source]);
+    uint32_t wanted = kinds[source];
+    if (source == HOST_CODE && analysis->graph->traces[0].ledger->links_are_recorded)
+        wanted = (wanted & ~(1 << LABEL(WAIT))) | 1 << LABEL(GAPS);
+    uint32_t label = source == PAUSES ? label_of_pauses(analysis) : analysis_largest_label(analysis, wanted);
     return cause_of_label(analysis->graph->labels.at[label == INDEX_NONE ? 0 : label].label);
 }
 
@@ -77,18 +83,30 @@ static void report(Analysis *analysis, Source source, Loss loss)
             true);
 }
 
+/* A host that launched in no time would also hide its input under its cores' work. That gain is
+ * the input's, so host code is charged no more than the cores were idle for it. */
+static Loss price(const Analysis *analysis, const Choice *choice)
+{
+    Loss loss = analysis_price(analysis, is_chosen, choice);
+    const double *shares = analysis->budget.shares;
+    double most_ns = (shares[PART_HOST] + shares[PART_COMPILE]) * analysis->graph->step_ns;
+    if (analysis->graph->traces[0].ledger->links_are_recorded && !loss.occurrences)
+        loss.cost_ns = MIN(loss.cost_ns, most_ns);
+    return loss;
+}
+
 static void detect(Analysis *analysis)
 {
     const Graph *graph = analysis->graph;
     Choice choice = {analysis->budget.label_shares,
                      NOTABLE_SHARE * analysis->budget.shares[PART_HOST], (1 << SOURCE_COUNT) - 1};
-    Loss all = analysis_price(analysis, is_chosen, &choice), losses[SOURCE_COUNT];
+    Loss all = price(analysis, &choice), losses[SOURCE_COUNT];
     if (all.cost_ns < analysis_least_cost_ns(analysis))
         return;
     Source largest = 0;
     for (Source source = 0; source < SOURCE_COUNT; source++) {
         choice.sources = 1 << source;
-        losses[source] = analysis_price(analysis, is_chosen, &choice);
+        losses[source] = price(analysis, &choice);
         largest = losses[source].cost_ns > losses[largest].cost_ns ? source : largest;
     }
     /* Losses that are too small one by one still add up. */

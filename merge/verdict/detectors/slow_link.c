@@ -54,6 +54,18 @@ static void compare_groups(const Graph *graph, const Transfer *first, const Tran
     }
 }
 
+/* Process groups do the same work if they are of one kind and size. */
+static int compare_work(const void *left, const void *right)
+{
+    const Transfer *a = left, *b = right;
+    bool a_has_kind = a->facts && a->facts->group_kind[0],
+         b_has_kind = b->facts && b->facts->group_kind[0];
+    int order = strcmp(a->op, b->op) ?: COMPARE(a_has_kind, b_has_kind);
+    if (order || !a_has_kind)
+        return order ?: strcmp(a->module, b->module);
+    return strcmp(a->facts->group_kind, b->facts->group_kind) ?: COMPARE(a->facts->group_size, b->facts->group_size) ?: COMPARE(a->facts->operand_bytes, b->facts->operand_bytes);
+}
+
 static void detect(Analysis *analysis)
 {
     const Graph *graph = analysis->graph;
@@ -64,9 +76,9 @@ static void detect(Analysis *analysis)
     g_autofree float *cuts_ns =
         g_memdup2(analysis->straggler_cuts_ns, graph->segments.count * sizeof(float));
     SlowGroups slow = {cuts_ns, .groups_of_trace = arena_array(analysis->arena, uint32_t, traces)};
+    SORT(groups.at, groups.count, compare_work);
     for (size_t first = 0, end = 0; first < groups.count; first = end) {
-        while (end < groups.count && groups.at[end].op == groups.at[first].op &&
-               groups.at[end].module == groups.at[first].module)
+        while (end < groups.count && !compare_work(&groups.at[end], &groups.at[first]))
             end++;
         compare_groups(graph, groups.at + first, groups.at + end, &slow);
     }

@@ -14,6 +14,9 @@ typedef struct {
      * the same first point share the list. */
     uint32_t first_point, awaited;
     bool in_pause; /* of all hosts, around a program that is not training */
+    /* It is the exposed part of collectives that run beside the lane's work. Were their arrivals
+     * earlier, they would end under that work. */
+    bool runs_beside;
 } Segment;
 
 typedef struct {
@@ -47,6 +50,7 @@ typedef struct {
     uint32_t first_point, count;
     uint32_t meeting; /* into Pod.meetings */
     const char *op;
+    bool is_message; /* a send and its receive */
 } Collective;
 
 typedef struct {

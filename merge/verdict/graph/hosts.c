@@ -62,7 +62,10 @@ typedef struct {
 static bool may_wait(const Linker *linker, const Segment *segment)
 {
     const Votes *votes = &linker->votes[segment->label];
-    switch (segment_kind(linker->graph, segment)) {
+    LabelKind kind = segment_kind(linker->graph, segment);
+    if (linker->trace->ledger->links_are_recorded)
+        return kind == LABEL(WAIT) || kind == LABEL(UNKNOWN);
+    switch (kind) {
     case LABEL(UNKNOWN): /* a wait that began before the window leaves no event */
     case LABEL(WAIT):
     case LABEL(DISPATCH):
@@ -100,8 +103,10 @@ static void link_wait(const Linker *linker, Segment *segment)
                        kind_runs_program(segment_kind(graph, running));
         /* A collective may wake its caller before its own event is closed. */
         bool still_meets = is_busy && segment_kind(graph, running) == LABEL(MEETING);
+        /* What was launched right after a wait may be summed with the work that was waited for. */
+        bool may_be_summed = is_busy && linker->trace->ledger->links_are_recorded;
         if (find_run_end(graph, core, segment, &run_end) &&
-            (!still_meets || wakes_after(segment, run_end)))
+            (!(still_meets || may_be_summed) || wakes_after(segment, run_end)))
             VEC_PUSH(&graph->points, run_end);
         else if (is_busy)
             VEC_PUSH(&graph->points, now);
@@ -190,6 +195,18 @@ static void link_launches(Graph *graph, const TraceLanes *trace, const Lane *cor
     }
 }
 
+static void link_recorded_launches(Graph *graph, const TraceLanes *trace, const Lane *core)
+{
+    const uint64_t *lead_ns = core->stored->launch_leads_ns;
+    LANE_EACH(idle, graph, core) {
+        if (segment_kind(graph, idle) != LABEL(IDLE))
+            continue;
+        VEC_PUSH(&graph->points,
+                 graph_point_before_wait(graph, trace->host, idle->end_ns - (int64_t)*lead_ns++));
+        segment_await(graph, idle, graph->points.count - 1, 1);
+    }
+}
+
 void graph_link_hosts(Graph *graph)
 {
     g_autofree Votes *votes = g_new0(Votes, graph->labels.count);
@@ -198,7 +215,11 @@ void graph_link_hosts(Graph *graph)
         if (trace->host == INDEX_NONE)
             continue;
         link_waits(&(Linker){graph, trace, votes});
-        for (uint32_t core = trace->first_core; core < trace->end_core; core++)
-            link_launches(graph, trace, &graph->lanes.at[core]);
+        for (uint32_t core = trace->first_core; core < trace->end_core; core++) {
+            if (trace->ledger->links_are_recorded)
+                link_recorded_launches(graph, trace, &graph->lanes.at[core]);
+            else
+                link_launches(graph, trace, &graph->lanes.at[core]);
+        }
     }
 }

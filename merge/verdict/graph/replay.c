@@ -76,6 +76,19 @@ static inline bool pass_points(Replay *replay, const Segment *segment)
     return true;
 }
 
+/* When the lane's own work lets the segment begin. */
+static inline double free_ns(const Replay *replay, uint32_t position)
+{
+    const Segment *segments = replay->graph->segments.at;
+    uint32_t last = position - 1;
+    double time_ns = segments[last].end_ns - replay->gains_ns[last];
+    if (G_LIKELY(!segments[last].runs_beside) || segments[position].runs_beside)
+        return time_ns;
+    while (segments[last].runs_beside)
+        last--;
+    return MAX(time_ns, segments[last].end_ns - replay->gains_ns[last]);
+}
+
 /* Returns whether the lane moved. */
 static bool advance(Replay *replay, uint32_t lane)
 {
@@ -83,13 +96,15 @@ static bool advance(Replay *replay, uint32_t lane)
     uint32_t *next = &replay->next[lane], before = *next;
     for (; *next < graph->lanes.at[lane].end; ++*next) {
         const Segment *segment = &graph->segments.at[*next];
-        double ready_ns = segment_start_ns(segment) - replay->gains_ns[*next - 1];
+        double ready_ns = free_ns(replay, *next);
         if (segment->awaited) {
             if (!pass_points(replay, segment))
                 break;
             uint32_t last = segment->first_point + segment->awaited - 1;
             int64_t skew_ns = MAX(graph->points.at[last].time_ns - segment->end_ns, 0);
-            ready_ns = MAX(ready_ns, replay->latest_ns[last] - skew_ns);
+            ready_ns = segment->runs_beside
+                           ? segment->ready_ns - (graph->points.at[last].time_ns - replay->latest_ns[last])
+                           : MAX(ready_ns, replay->latest_ns[last] - skew_ns);
         }
         replay->gains_ns[*next] = segment->ready_ns - ready_ns + cut_ns(replay, *next);
     }
@@ -111,26 +126,62 @@ static void advance_all(Replay *replay)
     }
 }
 
-/* Only a link to a later moment can close a circle, so those go first. */
+static Segment *stuck_segment(const Replay *replay, uint32_t lane)
+{
+    return &replay->graph->segments.at[replay->next[lane]];
+}
+
+static const Point *awaited_point(const Replay *replay, uint32_t lane)
+{
+    uint32_t first = stuck_segment(replay, lane)->first_point;
+    return &replay->graph->points.at[first + replay->passed[first]];
+}
+
+static int64_t look_ahead_ns(const Replay *replay, uint32_t lane)
+{
+    return awaited_point(replay, lane)->time_ns - stuck_segment(replay, lane)->end_ns;
+}
+
+/* The lane of a circle whose link looks furthest ahead. Only a link to a later moment can close one. */
+static uint32_t find_weakest_link(const Replay *replay, uint32_t lane)
+{
+    uint32_t weakest = lane;
+    for (uint32_t other = lane; (other = awaited_point(replay, other)->lane) != lane;)
+        weakest = look_ahead_ns(replay, other) > look_ahead_ns(replay, weakest) ? other : weakest;
+    return weakest;
+}
+
+/* Every stuck lane waits for one other, so following those leads into a circle. Gives the lists of
+ * points at which circles are to be cut, each with the lane of its weakest link. */
+static Index find_circles(const Replay *replay, size_t *walks, size_t *walk)
+{
+    Index lists = {0};
+    size_t first_walk = *walk + 1;
+    VEC_EACH(start, &replay->unfinished) {
+        uint32_t lane = *start;
+        for (++*walk; walks[lane] < first_walk; lane = awaited_point(replay, lane)->lane)
+            walks[lane] = *walk;
+        if (walks[lane] != *walk)
+            continue;
+        lane = find_weakest_link(replay, lane);
+        index_add(&lists, stuck_segment(replay, lane)->first_point, 0, lane);
+    }
+    return lists;
+}
+
+/* All who look ahead to the same point are cut together, or a large pod would take a pass each. */
 void graph_cut_circles(Graph *graph)
 {
     g_auto(Replay) replay = replay_new(graph, NULL);
+    g_autofree size_t *walks = g_new0(size_t, graph->lanes.count + 1); /* the last to pass a lane */
+    size_t walk = 0;
     for (advance_all(&replay); replay.unfinished.count; advance_all(&replay)) {
-        int64_t earliest_ns = INT64_MAX, horizon_ns = INT64_MAX;
+        g_auto(Index) lists = find_circles(&replay, walks, &walk);
         VEC_EACH(lane, &replay.unfinished) {
-            const Segment *stuck = &graph->segments.at[replay.next[*lane]];
-            if (stuck->end_ns > earliest_ns)
-                continue;
-            earliest_ns = stuck->end_ns;
-            horizon_ns = graph->points.at[stuck->first_point + stuck->awaited - 1].time_ns;
-        }
-        VEC_EACH(lane, &replay.unfinished) {
-            Segment *stuck = &graph->segments.at[replay.next[*lane]];
-            uint32_t passed = replay.passed[stuck->first_point];
-            bool looks_ahead =
-                graph->points.at[stuck->first_point + passed].time_ns >= stuck->end_ns;
-            if (stuck->end_ns == earliest_ns || (looks_ahead && stuck->end_ns <= horizon_ns))
-                segment_await(graph, stuck, stuck->first_point, passed);
+            Segment *stuck = stuck_segment(&replay, *lane);
+            uint32_t weakest = index_find(&lists, stuck->first_point, 0);
+            if (weakest == *lane || (weakest != INDEX_NONE && look_ahead_ns(&replay, *lane) >= 0))
+                segment_await(graph, stuck, stuck->first_point, replay.passed[stuck->first_point]);
         }
     }
 }
