@@ -17,9 +17,12 @@ char *run_dir_manifest(const char *run_dir)
     return g_build_filename(run_dir, "podprof", "manifest.json", NULL);
 }
 
-char *run_dir_trace(const char *run_dir, const char *trace_name)
+char *run_dir_trace(const char *run_dir, const char *trace_name,
+                    Podprof__TraceRecord__Format format)
 {
-    return g_strconcat(run_dir, "/", trace_name, TRACE_SUFFIX, NULL);
+    bool is_kineto = format == PODPROF__TRACE_RECORD__FORMAT__KINETO;
+    return g_strconcat(run_dir, "/", trace_name, is_kineto ? ".pt.trace.json.gz" : TRACE_SUFFIX,
+                       NULL);
 }
 
 char *run_dir_summary(const char *run_dir, const char *trace_name)

@@ -17,7 +17,8 @@ char *run_dir_parent(const char *logdir);
 /* RUN/podprof, which holds the manifest, the summaries and the merge's results. */
 char *run_dir_results(const char *run_dir);
 char *run_dir_manifest(const char *run_dir);
-char *run_dir_trace(const char *run_dir, const char *trace_name);
+char *run_dir_trace(const char *run_dir, const char *trace_name,
+                    Podprof__TraceRecord__Format format);
 char *run_dir_summary(const char *run_dir, const char *trace_name);
 
 /* Refuses a format newer than this program's. */

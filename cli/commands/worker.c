@@ -62,7 +62,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     const GOptionEntry entries[] = {
         SITE_OPTIONS(in.site),
         {"target", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &in.targets,
-         "A process's profiler port, or a range; repeats ($PODPROF_TARGET)", "[LABEL=]HOST:PORT"},
+         "A profiler port, a range, or kineto; repeats ($PODPROF_TARGET)", "[LABEL=]HOST:PORT"},
         TEXT_OPTION("name", &in.name, "HOST", "This host's name ($PODPROF_NAME, else its own)"),
         JOB_OPTION(in.site, "The job that it belongs to"),
         TEXT_OPTION("node", &in.node, "NODE", "The machine under this container ($PODPROF_NODE)"),
@@ -95,9 +95,12 @@ const Command worker_command = {
     .name = "worker",
     .arguments = "--target [LABEL=]HOST:PORT...",
     .summary = "Run on each host: capture its training processes for a collector",
-    .details = "A target is the port that the job gave to its framework's start_server. A range,\n"
-               "such as gpu=localhost:9000-9007, names one process per port: gpu0 to gpu7.\n"
-               "TensorFlow writes its trace itself, so it must see the spool at the same path.",
+    .details =
+        "A target is the port that the job gave to its framework's start_server. A range,\n"
+        "such as gpu=localhost:9000-9007, names one process per port: gpu0 to gpu7.\n"
+        "TensorFlow writes its trace itself, so it must see the spool at the same path.\n"
+        "The target kineto, or kineto:DIR, stands for every PyTorch rank of the host. Start\n"
+        "that job with KINETO_USE_DAEMON=1, KINETO_CONFIG and any KINETO_IPC_SOCKET_DIR=DIR.",
     .example = "podprof worker --collector head:7420 --key worker.key --target localhost:9012",
     .run = run,
 };

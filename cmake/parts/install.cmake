@@ -9,7 +9,7 @@ install(FILES ${deploy}/install/completion.bash RENAME podprof
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
-install(FILES ${deploy}/example/train.c ${deploy}/systemd/podprof.env
+install(FILES ${deploy}/example/train.c ${deploy}/systemd/podprof.env ${deploy}/share/podprof/kineto.conf
         DESTINATION ${CMAKE_INSTALL_DATADIR}/podprof)
 
 install(PROGRAMS ${deploy}/slurm/podprof-slurm-run ${deploy}/slurm/podprof-slurm-merge TYPE BIN)
@@ -35,7 +35,7 @@ set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The podprof maintainers")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "profiler for training jobs that run on many hosts")
-set(CPACK_PACKAGE_DESCRIPTION "Captures every host of a JAX, TensorFlow or PyTorch/XLA job at one
+set(CPACK_PACKAGE_DESCRIPTION "Captures every host of a JAX, TensorFlow or PyTorch job at one
 instant, and says what slows the job, on which host and by how much.")
 set(CPACK_PACKAGE_FILE_NAME podprof-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

@@ -290,7 +290,7 @@ static int64_t prepare_hosts(const Registry *registry, Capture *capture, int64_t
     bool orders_due = now >= capture->next_orders;
     if (orders_due)
         capture->next_orders = now + REPEAT_INTERVAL + count * START_LEAD_PER_HOST;
-    int64_t slowest_link = 0;
+    int64_t slowest_link = 0, targets_lead_ms = 0;
     progress->done = progress->total = 0;
     GHashTableIter candidates;
     Candidate *candidate;
@@ -300,6 +300,8 @@ static int64_t prepare_hosts(const Registry *registry, Capture *capture, int64_t
         host->quiet_until = now + REPEAT_INTERVAL;
         if (candidate->ready) {
             slowest_link = MAX(slowest_link, candidate->ready->clock_bound_ns);
+            for (size_t i = 0; i < candidate->ready->n_targets; i++)
+                targets_lead_ms = MAX(targets_lead_ms, candidate->ready->targets[i]->lead_ms);
             progress->done++;
             progress->total++;
         } else if (host_is_connected(host) || (may_reconnect && host->status && !host->left)) {
@@ -313,7 +315,7 @@ static int64_t prepare_hosts(const Registry *registry, Capture *capture, int64_t
         return 0;
     /* A clock's bound is about the one-way delay of its link. Four leave room for a lost packet. */
     int64_t lead = START_LEAD + count * START_LEAD_PER_HOST + 4 * MIN(slowest_link, SECOND);
-    return MIN(lead, MAX_START_LEAD);
+    return MIN(lead, MAX_START_LEAD) + targets_lead_ms * MILLISECOND;
 }
 
 /* False without an error if it has to wait. */

@@ -13,7 +13,8 @@ enum { CHUNKS_PER_TRANSFER = 8, MAX_TIMEOUTS = 4, MAX_DAMAGED_COPIES = 2 };
 
 static Upload upload_of(const RunTrace *trace)
 {
-    return (Upload){trace->id.run, trace->record->name, trace->transfer.part};
+    return (Upload){trace->id.run, trace->record->name, trace->transfer.part,
+                    trace->record->format};
 }
 
 static const FileFacts *facts_of(const RunTrace *trace)

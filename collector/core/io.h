@@ -43,6 +43,7 @@ typedef struct {
 typedef struct {
     const char *run, *trace;
     Part part;
+    TraceFormat format;
 } Upload;
 
 typedef enum { COMMIT_DONE, COMMIT_CORRUPT, COMMIT_FAILED } CommitOutcome;

@@ -73,11 +73,13 @@ static void add_host(Plan *plan, const Candidate *candidate)
     size_t count = ready ? ready->n_targets : host->status->n_targets;
     for (size_t i = 0; i < count; i++) {
         const TargetStatus *target = targets[i];
-        g_autofree char *name = g_strjoin("_", host->name, count > 1 ? target->label : NULL, NULL);
+        g_autofree char *name =
+            g_strjoin("_", host->name, count > 1 || target->is_member ? target->label : NULL, NULL);
         bool target_at_fault = !cause && target->condition != TARGET_CONDITION(OK);
         TraceRecord *record = add_record(plan, host, name, target_at_fault ? target->cause : cause);
         if (target_at_fault)
             record->target_condition = target->condition;
+        record->format = target->format;
         record->label = arena_strdup(plan->arena, target->label);
         record->target = arena_strdup(plan->arena, target->address);
     }

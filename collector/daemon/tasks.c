@@ -87,7 +87,8 @@ static void on_committed(void *data)
 void tasks_commit(Tasks *tasks, Upload upload, const FileFacts *facts, void *ticket)
 {
     Task *task = task_new(tasks, upload.run, ticket);
-    task->upload = (Upload){task->run, arena_strdup(task->arena, upload.trace), upload.part};
+    task->upload =
+        (Upload){task->run, arena_strdup(task->arena, upload.trace), upload.part, upload.format};
     task->facts = control_copy(task->arena, facts);
     background_run(tasks->committers[upload.part], commit, on_committed, task);
 }

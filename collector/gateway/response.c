@@ -96,9 +96,12 @@ static bool add_traces(GatewayResponse *response, const Podprof__Manifest *manif
     const char *cause = manifest->cause;
     for (size_t i = 0; i < manifest->n_traces; i++) {
         const Podprof__TraceRecord *trace = manifest->traces[i];
-        g_autofree char *path = run_dir_trace(response->run_dir, trace->name);
+        g_autofree char *path = run_dir_trace(response->run_dir, trace->name, trace->format);
         if (trace->status != TRACE_STATUS(STORED)) {
             cause = *trace->cause ? trace->cause : "its trace has not arrived";
+            note_absent(response, trace->name, cause);
+        } else if (trace->format != TRACE_FORMAT(XSPACE)) {
+            cause = "its trace is PyTorch's, which this client cannot read; it is kept in the run";
             note_absent(response, trace->name, cause);
         } else if (!add_file(response, path, error)) {
             return false;

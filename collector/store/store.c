@@ -400,8 +400,9 @@ CommitOutcome store_commit(const Store *store, Upload upload, const FileFacts *f
 {
     g_autofree char *from = incoming_path(store, upload);
     g_autofree char *directory = store_run_directory(store, upload.run);
-    g_autofree char *to = upload.part == PART(RAW) ? run_dir_trace(directory, upload.trace)
-                                                   : run_dir_summary(directory, upload.trace);
+    g_autofree char *to = upload.part == PART(RAW)
+                              ? run_dir_trace(directory, upload.trace, upload.format)
+                              : run_dir_summary(directory, upload.trace);
     FileFacts found = PODPROF__FILE_FACTS__INIT;
     if ((facts->size_bytes == 0 && !store_write(store, upload, 0, "", 0, error)) ||
         !file_facts_measure(from, &found, error))

@@ -28,8 +28,9 @@ static bool recognizes(GBytes *file)
     enum { FIRST_BYTES = 64, SAMPLE_BYTES = 16 << 10 };
     static const char *const keys[] = {"\"traceEvents\"", "\"deviceProperties\"",
                                        "\"distributedInfo\"", NULL};
-    static const char *const categories[] = {"\"cpu_op\"", "\"user_annotation\"", "\"cuda_runtime\"",
-                                             "\"python_function\"", "\"Operator\"", NULL};
+    static const char *const categories[] = {"\"cpu_op\"",       "\"user_annotation\"",
+                                             "\"cuda_runtime\"", "\"python_function\"",
+                                             "\"Operator\"",     NULL};
     g_autoptr(Unpacker) unpacker = unpacker_new(file);
     char sample[SAMPLE_BYTES + 1];
     size_t size = unpacker_read(unpacker, sample, FIRST_BYTES);
@@ -37,7 +38,8 @@ static bool recognizes(GBytes *file)
     if (sample[strspn(sample, " \t\r\n")] != '{')
         return false;
     sample[size + unpacker_read(unpacker, sample + size, SAMPLE_BYTES - size)] = '\0';
-    return has_any(sample, keys) && (strstr(sample, "\"schemaVersion\"") || (strstr(sample, "\"cat\"") && has_any(sample, categories)));
+    return has_any(sample, keys) && (strstr(sample, "\"schemaVersion\"") ||
+                                     (strstr(sample, "\"cat\"") && has_any(sample, categories)));
 }
 
 static TraceIdentity identify(GBytes *file)

@@ -94,7 +94,7 @@ static void add_recorded(Listing *listing, const char *run, const Podprof__Trace
         return;
     }
     Input input = {arena_valid_text(inputs->arena, record->name, strlen(record->name)),
-                   keep_if_present(inputs->arena, run_dir_trace(run, record->name)),
+                   keep_if_present(inputs->arena, run_dir_trace(run, record->name, record->format)),
                    keep_if_present(inputs->arena, run_dir_summary(run, record->name)), record};
     if (input.trace_path || input.summary_path)
         VEC_PUSH(&inputs->items, input);

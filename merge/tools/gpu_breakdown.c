@@ -14,7 +14,8 @@
 static TimeKind kind_of_type(const Trace *trace, uint32_t type)
 {
     const char *name = trace->types.at[type].name;
-    return trace->type_infos[type].op_kind >= OP_COPY_TO_DEVICE || g_str_has_prefix(name, "Memset") ? COPY
+    return trace->type_infos[type].op_kind >= OP_COPY_TO_DEVICE || g_str_has_prefix(name, "Memset")
+               ? COPY
            : dialects_is_collective_kernel(name) ? COMMUNICATION
                                                  : COMPUTE;
 }
@@ -38,7 +39,8 @@ static void add_row(ToolCall *call, Podprof__GpuBreakdown *table, const Input *i
             if (line_is_derived(line) || !is_chosen(grouping, event, steps))
                 continue;
             Span span = {event->start_ps, event_end_ps(event)};
-            TimeKind kind = kinds[event->type] = kinds[event->type] ?: kind_of_type(trace, event->type);
+            TimeKind kind = kinds[event->type] =
+                kinds[event->type] ?: kind_of_type(trace, event->type);
             work_add(&all, span, kind);
             if (kind == COMMUNICATION)
                 work_add(&communication, span, kind);
@@ -54,7 +56,8 @@ static void add_row(ToolCall *call, Podprof__GpuBreakdown *table, const Input *i
     VEC_FREE(&communication.spans);
     if (span_ps <= 0)
         return;
-    Podprof__GpuBreakdownRow *row = MESSAGE_ADD(call->arena, table, rows, podprof__gpu_breakdown_row);
+    Podprof__GpuBreakdownRow *row =
+        MESSAGE_ADD(call->arena, table, rows, podprof__gpu_breakdown_row);
     row->trace = input->name;
     row->device = arena_strdup(call->arena, plane->name + strlen("/device:"));
     row->span_ms = span_ps / PS_PER_MS_REAL;
@@ -62,7 +65,8 @@ static void add_row(ToolCall *call, Podprof__GpuBreakdown *table, const Input *i
     row->communication_share = time_ps[COMMUNICATION] / span_ps;
     row->copy_share = time_ps[COPY] / span_ps;
     row->idle_share = time_ps[TIME_UNKNOWN] / span_ps;
-    row->overlap_share = ratio(whole_ps[COMMUNICATION] - time_ps[COMMUNICATION], whole_ps[COMMUNICATION]);
+    row->overlap_share =
+        ratio(whole_ps[COMMUNICATION] - time_ps[COMMUNICATION], whole_ps[COMMUNICATION]);
 }
 
 static bool run(ToolCall *call, GError **error)
@@ -81,17 +85,20 @@ static bool run(ToolCall *call, GError **error)
                 add_row(call, table, input, grouping, plane, steps);
         }
         VEC_EACH(warning, &trace->warnings)
-            MESSAGE_APPEND(call->arena, table, notes, arena_join(call->arena, input->name, ": ", *warning));
+            MESSAGE_APPEND(call->arena, table, notes,
+                           arena_join(call->arena, input->name, ": ", *warning));
     }
     if (!table->n_rows)
         MESSAGE_APPEND(call->arena, table, notes,
-                       steps.is_all ? "The traces hold no work on a GPU."
-                                    : "No work on a GPU is of a step that the job gave such a number.");
+                       steps.is_all
+                           ? "The traces hold no work on a GPU."
+                           : "No work on a GPU is of a step that the job gave such a number.");
     if (call->format != FORMAT_CSV)
         return tool_print(call, table);
     for (size_t i = 0; i < table->n_notes; i++)
         log_warning("%s", table->notes[i]);
-    csv_write(call->stream, &podprof__gpu_breakdown_row__descriptor, (void **)table->rows, table->n_rows);
+    csv_write(call->stream, &podprof__gpu_breakdown_row__descriptor, (void **)table->rows,
+              table->n_rows);
     return true;
 }
 

@@ -59,7 +59,8 @@ bool select_step_numbers(const ToolCall *call, StepRange *steps, GError **error)
     guint64 first, last;
     if (!ends[0] || !g_ascii_string_to_unsigned(ends[0], 10, 0, UINT32_MAX, &first, NULL) ||
         !g_ascii_string_to_unsigned(ends[1] ?: ends[0], 10, first, UINT32_MAX, &last, NULL))
-        return fail_usage(error, "steps takes a number or a rising range like 100-105, not '%s'", text);
+        return fail_usage(error, "steps takes a number or a rising range like 100-105, not '%s'",
+                          text);
     *steps = (StepRange){false, (int64_t)first, (int64_t)last};
     return true;
 }

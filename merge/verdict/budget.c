@@ -57,7 +57,8 @@ static void charge_gaps(const Graph *graph, uint32_t host, const Segment *gaps, 
     for (; i < lane->end && graph->segments.at[i - 1].end_ns < work.end_ns; i++) {
         const Segment *segment = &graph->segments.at[i];
         budget->label_shares[segment->label] +=
-            (double)gaps_ns * overlap_ns(segment->ready_ns, segment->end_ns, work.start_ns, work.end_ns) /
+            (double)gaps_ns *
+            overlap_ns(segment->ready_ns, segment->end_ns, work.start_ns, work.end_ns) /
             (work.end_ns - work.start_ns);
     }
 }

@@ -91,7 +91,8 @@ static void add_transfer(Meter *meter, Transfer transfer, Lag *lags, size_t coun
 static void part_cores(Meter *meter, const Op *op)
 {
     const Graph *graph = meter->graph;
-    Transfer shared = {op->module, op->instances.at[0]->op, find_facts(graph, op), .is_message = op->instances.at[0]->is_message};
+    Transfer shared = {op->module, op->instances.at[0]->op, find_facts(graph, op),
+                       .is_message = op->instances.at[0]->is_message};
     uint32_t size = shared.facts ? shared.facts->group_size : 0;
     Lags lags = usual_lags(graph, op);
     for (size_t first = 0, end = 1; end <= lags.count; end++) {

@@ -117,15 +117,26 @@ bool report_check(const TraceReport *report, GError **error)
            clock_check(report->clock_offset_ns, report->clock_bound_ns, error);
 }
 
+bool target_address_check(const char *address, GError **error)
+{
+    const char *path = strstr(address, ":/");
+    g_autofree char *plain = g_strdup(address);
+    if (path)
+        g_strdelimit(plain + (path - address), "/", '_');
+    return name_check("target address", plain, MAX_TEXT_BYTES, error);
+}
+
 static bool targets_check(TargetStatus *const *targets, size_t count, GError **error)
 {
     if (!range_check("number of targets", count, 1, MAX_TARGETS, error))
         return false;
     for (size_t i = 0; i < count; i++) {
         if (!name_check("target label", targets[i]->label, MAX_LABEL_BYTES, error) ||
-            !name_check("target address", targets[i]->address, MAX_TEXT_BYTES, error) ||
+            !target_address_check(targets[i]->address, error) ||
             !name_check("target state", targets[i]->state, MAX_LABEL_BYTES, error) ||
             !condition_check(targets[i]->condition, error) ||
+            !range_check("lead in ms", targets[i]->lead_ms, 0, MAX_TARGET_LEAD_MS, error) ||
+            !range_check("format", targets[i]->format, 0, TRACE_FORMAT(KINETO), error) ||
             !length_check("cause", targets[i]->cause, MAX_TEXT_BYTES, error))
             return false;
         for (size_t j = 0; j < i; j++) {

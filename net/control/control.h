@@ -21,6 +21,7 @@ enum {
     MAX_TARGETS = 64,
     MAX_OPTIONS = 64,
     MAX_REPORTS = 256,
+    MAX_TARGET_LEAD_MS = 60 * 1000,
     MAX_DURATION_MS = 3600 * 1000,
     MAX_WAIT_MS = 24 * 3600 * 1000, /* any time-out */
 };
@@ -34,6 +35,7 @@ typedef Podprof__Envelope Envelope;
 typedef Podprof__TraceId TraceId;
 typedef Podprof__TraceReport TraceReport;
 typedef Podprof__TargetStatus TargetStatus;
+typedef Podprof__TraceRecord__Format TraceFormat;
 typedef Podprof__FileFacts FileFacts;
 typedef Podprof__Part Part;
 typedef Podprof__TraceRecord__TargetCondition TargetCondition;
@@ -49,6 +51,7 @@ typedef Podprof__TraceRecord__TargetCondition TargetCondition;
 #define PHASE(name) PODPROF__PROGRESS__PHASE__##name
 #define RUN_STATE(name) PODPROF__MANIFEST__STATE__##name
 #define TRACE_STATUS(name) PODPROF__TRACE_RECORD__STATUS__##name
+#define TRACE_FORMAT(name) PODPROF__TRACE_RECORD__FORMAT__##name
 #define TARGET_CONDITION(name) PODPROF__TRACE_RECORD__TARGET_CONDITION__##name
 
 /* A temporary envelope around `message`: ENVELOPE(PING, ping, &probe). */
@@ -81,6 +84,9 @@ static inline bool run_is_sample(const char *run)
 {
     return g_str_has_prefix(run, SAMPLE_PREFIX);
 }
+
+/* Like name_check(), for an address, which may end in a path, as in kineto:/tmp/sockets. */
+bool target_address_check(const char *address, GError **error);
 
 /* A printable copy of `text`, cut to fit MAX_TEXT_BYTES. */
 char *cause_new(Arena *arena, const char *text);

@@ -29,6 +29,8 @@ static const char *const known_keys[] = {
     "gpu_pm_sample_interval_us",
     "gpu_range_profiling_allow_multipass",
     "gpu_range_profiling_counters",
+    "torch_profile_memory",
+    "torch_record_shapes",
     "tpu_num_chips_to_profile_per_task",
     "tpu_num_sparse_core_tiles_to_trace",
     "tpu_num_sparse_cores_to_trace",

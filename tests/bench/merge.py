@@ -3,6 +3,7 @@
 import argparse
 import concurrent.futures
 import filecmp
+import gzip
 import json
 import mmap
 import os
@@ -17,6 +18,7 @@ from typing import NamedTuple
 
 import bench_inputs as inputs
 import benchmark
+import kineto
 import parity
 from benchmark import MB, NAMES, figure, peak_memory, ratios, spread, timed
 from jobs import python_of
@@ -352,10 +354,47 @@ def thread_counts(report, scratch):
         report.row(describe(kind, files), *cells, report.target("byte for byte", same))
 
 
+def against_hta(report, scratch):
+    """Eight ranks, each a copy of a public trace of DDP on a V100."""
+    sets = {path.name: path for path in kineto.public_sets()}
+    if not sets:
+        benchmark.progress("pytorch is skipped: PODPROF_PYTORCH names no folder of traces")
+        return
+    text = gzip.decompress((sets["ddp-memory"] / "rank-1.json.gz").read_bytes())
+    report.table(
+        "PyTorch: the whole merge, beside HTA's load and temporal breakdown",
+        *("Input", "podprof", "HTA", "Ratio", "Target", "Memory for one trace", "Target"),
+    )
+    with benchmark.server("hta", "temporal_breakdown.py") as ask:
+        for suffix, pack in (".json", bytes), (".json.gz", partial(gzip.compress, compresslevel=6)):
+            folder = scratch / suffix[1:]
+            folder.mkdir()
+            for rank in range(8):
+                own = b'"rank": %d, "world_size": 8' % rank
+                copy = text.replace(b'"rank": 1, "world_size": 2', own)
+                (folder / f"rank{rank}{suffix}").write_bytes(pack(copy))
+            ours, theirs = [], []
+            for _ in range(3):
+                before = timed(*merge([folder], scratch)).wall
+                theirs.append(ask(folder=folder)["wall"])
+                ours.append((before + timed(*merge([folder], scratch)).wall) / 2)
+            faster = ratios(theirs, ours)
+            held = peak_memory(
+                BINARY, "summarize", folder / f"rank0{suffix}", "--out", scratch / "s"
+            )
+            report.row(
+                f"8 × {len(text) / MB:.0f} MB, {suffix}",
+                *(spread(ours, " s"), spread(theirs, " s"), spread(faster, "×")),
+                *(report.at_least(faster, 20, "×"), f"{held / MB:.0f} MB"),
+                report.target("under the plain file", held < len(text)),
+            )
+
+
 SECTIONS = {
     "tensorflow": [partial(on_16_hosts, TENSORFLOW)],
     "xprof": [partial(on_16_hosts, XPROF)],
     "long": [partial(on_100_mb, TENSORFLOW), partial(on_100_mb, XPROF)],
+    "pytorch": [against_hta],
     "floor": [against_floor],
     "hosts": [more_hosts],
     "events": [more_events],
@@ -374,7 +413,7 @@ def main():
     sections = parser.parse_args().sections or SECTIONS
     if unknown := [name for name in sections if name not in SECTIONS]:
         parser.error(f"no section named {unknown[0]}; choose from {', '.join(SECTIONS)}")
-    benchmark.isolate()
+    benchmark.isolate(*["hta"] * ("pytorch" in sections))
     benchmark.CACHE.mkdir(parents=True, exist_ok=True)
     report = benchmark.Report()
     for name in sections:

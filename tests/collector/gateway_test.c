@@ -28,7 +28,8 @@ TEST(a_run_past_the_size_limit_says_where_it_is)
     Podprof__RunResult *result = new_result(arena, 2);
     result->directory = dir;
     for (size_t i = 0; i < 2; i++) {
-        g_autofree char *path = run_dir_trace(dir, result->manifest->traces[i]->name);
+        g_autofree char *path =
+            run_dir_trace(dir, result->manifest->traces[i]->name, TRACE_FORMAT(XSPACE));
         int fd = creat(path, 0600);
         assert_int_equal(ftruncate(fd, 1 << 30), 0); /* sparse, and never read */
         close(fd);

@@ -69,7 +69,9 @@ def test_json_beside_a_log_directory_or_an_xspace_changes_nothing(tmp_path):
     assert names(tmp_path) == expected
 
 
-@pytest.mark.parametrize("pattern", ["rank{rank}.179000000{window}000.json", "r{rank}_w{window}.json"])
+@pytest.mark.parametrize(
+    "pattern", ["rank{rank}.179000000{window}000.json", "r{rank}_w{window}.json"]
+)
 def test_of_several_windows_the_latest_that_all_ranks_have_is_taken(tmp_path, pattern):
     for window in range(3):
         for rank in job(steps=4 + window)[: 1 if window == 2 else 2]:

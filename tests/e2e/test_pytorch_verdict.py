@@ -65,7 +65,11 @@ def test_a_slow_gpu_is_named_with_its_op(tmp_path, marked, reads_loss):
 def test_a_host_that_launches_slowly_is_named(tmp_path):
     def job(is_faulty):
         def fault(rank, _):
-            return {"count": 400, "kernel_us": 100, "host_us": 160 if is_faulty and rank.rank else 20}
+            return {
+                "count": 400,
+                "kernel_us": 100,
+                "host_us": 160 if is_faulty and rank.rank else 20,
+            }
 
         return train(2, ddp(fault))
 
@@ -75,7 +79,11 @@ def test_a_host_that_launches_slowly_is_named(tmp_path):
 @pytest.mark.parametrize(
     "name, category, cause_kind",
     [
-        ("enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__", "user_annotation", "input"),
+        (
+            "enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__",
+            "user_annotation",
+            "input",
+        ),
         ("_compile.compile_inner (dynamo_timed)", "user_annotation", "compile"),
         ("<built-in function collect>", "python_function", "gc"),
         ("train.py(40): log_metrics", "python_function", "python"),
@@ -153,7 +161,9 @@ def grid(slow_rank=None, slow_group=None):
 
 def test_groups_are_kept_apart_and_carry_the_clocks_from_rank_to_rank(tmp_path):
     offsets_us = [0, 4000, -9000, 15_000, 300, -20_000, 7000, 11_000]
-    check_straggler(tmp_path, lambda bad: grid(5 if bad else None), ["rank5"], offsets_us=offsets_us)
+    check_straggler(
+        tmp_path, lambda bad: grid(5 if bad else None), ["rank5"], offsets_us=offsets_us
+    )
     rows = tool("collective_stats", tmp_path / "faulty/traces")["rows"]
     assert {row["module"]: row["traces"] for row in rows} == {
         **{f"mesh_tp {i + 1}": f"rank{2 * i},rank{2 * i + 1}" for i in range(4)},

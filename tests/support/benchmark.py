@@ -21,11 +21,11 @@ MB = 1e6
 NAMES = {"tensorflow": "TensorFlow", "jax": "JAX", "gpu": "GPU", "tpu": "TPU"}
 
 
-def isolate():
+def isolate(*more):
     """Installs the frameworks, then starts this script again with no network but loopback."""
     if "PODPROF_BENCH_ISOLATED" in os.environ:
         return
-    for name in "jax", "tensorflow":
+    for name in "jax", "tensorflow", *more:
         subprocess.run([ROOT / "dev", "venv", name], check=True, stdout=subprocess.DEVNULL)
     wrapper = ROOT / "tests/frameworks/isolated.sh"
     quiet = {"PODPROF_BENCH_ISOLATED": "1", "TF_CPP_MIN_LOG_LEVEL": "3"}

@@ -1,8 +1,9 @@
-"""Real JAX and TensorFlow jobs, for suites that run under tests/frameworks/isolated.sh."""
+"""Real JAX, TensorFlow and PyTorch jobs, for suites that run under tests/frameworks/isolated.sh."""
 
 import functools
 import itertools
 import os
+import signal
 import subprocess
 
 from podprof import ROOT, venv_python, wait_for
@@ -69,5 +70,48 @@ class Job:
             for process, log in zip(self.processes, self.logs, strict=True):
                 assert process.poll() is None, f"a rank ended:\n{log.read_text()}"
             return all(len(self.step_starts(rank)) > n for rank, n in enumerate(before))
+
+        wait_for(advanced, "the job to train", timeout=180)
+
+
+class TorchJob:
+    """jobs/train_torch.py under torchrun, with Kineto's two variables, as a context manager."""
+
+    def __init__(self, directory, ranks, *arguments, environment="torch"):
+        self.directory, self.ranks = directory, ranks
+        self.log = directory / "torchrun.log"
+        launcher = ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
+        launcher += ["--master-addr=127.0.0.1", f"--master-port={next(_first_ports)}"]
+        script = [ROOT / "tests/frameworks/jobs/train_torch.py", "--step-log", directory]
+        self.command = list(map(str, [python_of(environment), *launcher, *script, *arguments]))
+
+    def __enter__(self):
+        config = str(ROOT / "deploy/share/podprof/kineto.conf")
+        variables = os.environ | {"KINETO_USE_DAEMON": "1", "KINETO_CONFIG": config}
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, env=variables)
+        try:
+            self.wait_for_steps()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        """torchrun ends its ranks."""
+        self.process.send_signal(signal.SIGTERM)
+        self.process.wait()
+
+    def steps(self):
+        logs = (self.directory / f"rank{rank}.txt" for rank in range(self.ranks))
+        return min(log.read_text().count("\n") if log.exists() else 0 for log in logs)
+
+    def wait_for_steps(self):
+        """Returns when every rank has ended another step."""
+        before = self.steps()
+
+        def advanced():
+            assert self.process.poll() is None, f"the job ended:\n{self.log.read_text()[-3000:]}"
+            return self.steps() > before
 
         wait_for(advanced, "the job to train", timeout=180)

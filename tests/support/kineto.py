@@ -69,7 +69,11 @@ class Rank:
         return {
             "schemaVersion": 1,
             "deviceProperties": [{"id": 0, "name": "NVIDIA H100", "computeMajor": 9}],
-            "distributedInfo": {"backend": "nccl", "rank": self.rank, "world_size": self.world_size},
+            "distributedInfo": {
+                "backend": "nccl",
+                "rank": self.rank,
+                "world_size": self.world_size,
+            },
             "traceEvents": [*self.events, window],
             "baseTimeNanoseconds": BASE_NS + 1000 * offset_us,
         }

@@ -89,7 +89,8 @@ static bool write_trace(const Replay *replay, GError **error)
 {
     const Xprof__ProfileRequest *request = replay->request;
     g_autofree char *dir = g_build_filename(request->repository_root, request->session_id, NULL);
-    g_autofree char *path = run_dir_trace(dir, request->host_name);
+    g_autofree char *path =
+        run_dir_trace(dir, request->host_name, PODPROF__TRACE_RECORD__FORMAT__XSPACE);
     if (in_mode(replay, "unwritable"))
         return fail(error, "%s; Permission denied", path);
     size_t size;

@@ -63,7 +63,9 @@ def test_idle_compute_and_overlap_are_within_a_point_of_hta(name, tmp_path):
     differs = name in ("rccl-ddp", "b200-inference")
     folder = as_hta_reads_it(SETS[name], tmp_path) if differs else SETS[name]
     # HTA drops the last step, unless that is the only one.
-    options = ["--option", f"steps={steps[0]}-{steps[-1]}"] if steps and name != "dlrm-8rank" else []
+    options = (
+        ["--option", f"steps={steps[0]}-{steps[-1]}"] if steps and name != "dlrm-8rank" else []
+    )
     rows = tool("gpu_breakdown", folder, *options)["rows"]
     for row, percentages in zip(rows, expected, strict=True):
         found = [100 * row[key] for key in ("idleShare", "computeShare", "overlapShare")]

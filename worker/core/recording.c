@@ -31,8 +31,7 @@ static void send_refusal(Worker *worker, int64_t capture_id, const char *why)
     ready.capture_id = capture_id;
     ready.refusal = (char *)why;
     ready.targets = targets;
-    for (size_t i = 0; i < worker->config.target_count; i++)
-        targets[ready.n_targets++] = worker->targets[i].status;
+    ready.n_targets = probes_list_statuses(worker, targets);
     worker_send(worker, ENVELOPE(READY, ready, &ready));
 }
 
@@ -45,7 +44,8 @@ static const char *reason_to_refuse(Worker *worker)
     /* The last capture is the best guess at the size of the next. */
     bool fits = outbox_make_room(worker, MAX(worker->last_capture_bytes, MIN_ROOM_BYTES));
     size_t owed = worker_traces_owed(worker);
-    if (owed && (!fits || owed + worker->config.target_count > MAX_REPORTS))
+    TargetStatus *statuses[MAX_TARGETS];
+    if (owed && (!fits || owed + probes_list_statuses(worker, statuses) > MAX_REPORTS))
         return "the spool is full of traces that the collector has asked for; let their uploads "
                "finish, or raise --spool-limit";
     if (worker->io.free_bytes(worker->context) < MIN_ROOM_BYTES)
@@ -99,7 +99,7 @@ void recording_prepare(Worker *worker, const Podprof__Prepare *prepare)
         .ends = worker_now(worker).steady + START_TIMEOUT,
     };
     worker->io.prepare(worker->context);
-    worker_probe_targets(worker);
+    probes_ask_all(worker);
     worker_measure_clock(worker, capture->ping_gap);
 }
 
@@ -121,11 +121,13 @@ static void finish_preparing(Worker *worker)
     ready->capture_id = capture->id;
     ready->clock_offset_ns = clock_range_offset(clock);
     ready->clock_bound_ns = clock_range_bound(clock);
+    capture->targets = arena_array(capture->arena, size_t, MAX_TARGETS);
     for (size_t i = 0; i < worker->config.target_count; i++) {
-        ProbedTarget *target = &worker->targets[i];
-        target->taking_part = target->outcome == TARGET_OK;
-        MESSAGE_APPEND(capture->arena, ready, targets,
-                       control_copy(capture->arena, target->status));
+        for (size_t j = 0; j < worker->targets[i].count; j++) {
+            capture->targets[ready->n_targets] = i;
+            MESSAGE_APPEND(capture->arena, ready, targets,
+                           control_copy(capture->arena, worker->targets[i].statuses[j]));
+        }
     }
     capture->clock_before = worker->clock;
     capture->phase = CAPTURE_READY;
@@ -151,22 +153,24 @@ static void open_window(Worker *worker, const Podprof__Start *start)
     capture->phase = CAPTURE_OPEN;
     worker->last_capture_bytes = 0;
 
-    for (size_t i = 0; i < worker->config.target_count; i++) {
-        if (!worker->targets[i].taking_part)
+    for (size_t i = 0; i < capture->ready->n_targets; i++) {
+        const TargetStatus *status = capture->ready->targets[i];
+        if (status->condition != TARGET_CONDITION(OK))
             continue;
         TraceId id = PODPROF__TRACE_ID__INIT;
         TraceReport report = PODPROF__TRACE_REPORT__INIT;
         SpoolEntry entry = PODPROF__SPOOL_ENTRY__INIT;
         id.capture_id = start->capture_id;
         id.run = start->run;
-        id.label = (char *)worker->config.targets[i].label;
+        id.label = status->label;
+        request.member = status->is_member ? status->label : NULL;
         report.id = &id;
         set_clock(&report, clock_range_at(capture->clock_before, capture->ends));
         entry.format = SPOOL_FORMAT;
         entry.report = &report;
         entry.wanted = true;
         outbox_add(worker, &entry)->clock_pending = true;
-        worker->io.record(worker->context, i, &id, &request);
+        worker->io.record(worker->context, capture->targets[i], &id, &request);
     }
 }
 

@@ -1,4 +1,4 @@
-/* The inside of the worker's state machine, shared by its three files. */
+/* The inside of the worker's state machine, shared by its files. */
 #pragma once
 
 #include "common/vec.h"
@@ -16,9 +16,8 @@ typedef struct {
 
 typedef struct {
     Arena *arena;
-    TargetOutcome outcome; /* of the last probe */
-    TargetStatus *status;
-    bool taking_part; /* it was up when this host said that it is ready for the capture */
+    TargetStatus **statuses; /* from the last probe: its own, or one for each of its members */
+    size_t count;
     bool probing;
     int64_t next_probe;
 } ProbedTarget;
@@ -35,6 +34,7 @@ typedef struct {
     enum { CAPTURE_OVER, CAPTURE_PREPARING, CAPTURE_READY, CAPTURE_OPEN, CAPTURE_CLOSING } phase;
     Arena *arena;
     Podprof__Ready *ready;
+    size_t *targets; /* for each status in `ready`, whose it is */
     int64_t ping_gap, starts;
     int64_t ends; /* when this host stops waiting for Start; after that, when the window ends */
     ClockRange clock_before;
@@ -66,11 +66,17 @@ struct Worker {
     VEC(AddedService) services;
 };
 
-/* worker.c: the session with the collector, the clock and the probes. */
+/* worker.c: the session with the collector and the clock. */
 Instant worker_now(const Worker *worker);
 void worker_send(Worker *worker, const Envelope *envelope);
 void worker_measure_clock(Worker *worker, int64_t ping_gap);
-void worker_probe_targets(Worker *worker);
+
+/* probes.c: the targets' state. */
+void probes_set_result(Worker *worker, size_t index, const TargetResult *result);
+/* Returns their number. They last until the next result. */
+size_t probes_list_statuses(const Worker *worker, TargetStatus *statuses[MAX_TARGETS]);
+void probes_ask_all(Worker *worker);
+int64_t probes_advance(Worker *worker, Instant now);
 
 /* recording.c: from Prepare to a summarized trace. */
 void recording_prepare(Worker *worker, const Podprof__Prepare *prepare);

@@ -1,4 +1,5 @@
-/* What the worker asks of a target, which is one training process, and what it can hear back. */
+/* What the worker asks of a target, and what it can hear back. A target is one training process, or
+ * stands for several, its members, which may come and go. */
 #pragma once
 
 #include "net/control/control.h"
@@ -24,6 +25,13 @@ TargetCondition target_outcome_condition(TargetOutcome outcome);
 /* The word that users see, such as "ok" or "cannot-write". */
 const char *target_outcome_name(TargetOutcome outcome);
 
+typedef struct {
+    const char *label;
+    TargetOutcome outcome;
+    const char *message;
+    int64_t lead_ms; /* how long before a window it must be asked */
+} TargetMember;
+
 /* Valid during the callback. */
 typedef struct {
     TargetOutcome outcome;
@@ -31,6 +39,10 @@ typedef struct {
     /* When recording began, for traces that do not say: the later of the requested start and the
      * moment that the request was sent. Unix time on this host's clock. */
     int64_t origin_ns;
+    /* Of a probe. A target that has members records through them alone. */
+    const TargetMember *members;
+    size_t member_count;
+    TraceFormat format;
 } TargetResult;
 
 typedef struct {
@@ -47,4 +59,5 @@ typedef struct {
     /* The whole trace must have come this long after the window, however slowly it arrives. 0 gives
      * two minutes. A target that sends nothing and ignores probes for 10 s is hung sooner. */
     int64_t export_timeout_ms;
+    const char *member; /* its label, or NULL for a target that has none */
 } TargetRequest;

@@ -1,11 +1,8 @@
-/* The session with the collector: heartbeats, the clock, the targets' state and the services. */
+/* The session with the collector: heartbeats, the clock and the services. */
 #include "worker/core/state.h"
 
 #define DEFAULT_HOST_TIMEOUT (10 * SECOND)
 #define GREETING_INTERVAL SECOND
-/* Every capture probes afresh, so these only keep `podprof hosts` current. */
-#define PROBE_INTERVAL_WHILE_UP (20 * SECOND)
-#define PROBE_INTERVAL_WHILE_DOWN (5 * SECOND)
 #define IDLE_PING_GAP (20 * MILLISECOND)
 #define PING_TIMEOUT (500 * MILLISECOND)
 /* A measurement that overruns by this much, as on a slow link, ends with the answers it has. */
@@ -32,20 +29,6 @@ void worker_send(Worker *worker, const Envelope *envelope)
     worker->io.send(worker->context, envelope);
 }
 
-static void set_target_state(Worker *worker, size_t index, TargetOutcome outcome, const char *cause)
-{
-    ProbedTarget *target = &worker->targets[index];
-    arena_free(target->arena);
-    target->arena = arena_new();
-    target->status = MESSAGE_NEW(target->arena, podprof__target_status);
-    target->status->label = (char *)worker->config.targets[index].label;
-    target->status->address = (char *)worker->config.targets[index].address;
-    target->outcome = outcome;
-    target->status->state = (char *)target_outcome_name(outcome);
-    target->status->condition = target_outcome_condition(outcome);
-    target->status->cause = cause_new(target->arena, cause);
-}
-
 Worker *worker_new(const WorkerConfig *config, const WorkerIo *io, void *context)
 {
     Worker *worker = g_new(Worker, 1);
@@ -60,7 +43,7 @@ Worker *worker_new(const WorkerConfig *config, const WorkerIo *io, void *context
         .items = g_ptr_array_new_with_free_func(item_free),
     };
     for (size_t i = 0; i < config->target_count; i++)
-        set_target_state(worker, i, TARGET_UNKNOWN, "");
+        probes_set_result(worker, i, &(TargetResult){TARGET_UNKNOWN, ""});
     return worker;
 }
 
@@ -101,8 +84,7 @@ static void send_status(Worker *worker, bool leaving)
     status.leaving = leaving;
     status.targets = targets;
     status.reports = reports;
-    for (size_t i = 0; i < config->target_count; i++)
-        targets[status.n_targets++] = worker->targets[i].status;
+    status.n_targets = probes_list_statuses(worker, targets);
     EACH_ITEM(item, worker) {
         if (item_is_owed(item) && status.n_reports < MAX_REPORTS)
             reports[status.n_reports++] = item->report;
@@ -191,50 +173,6 @@ static void on_welcome(Worker *worker, const Podprof__Welcome *welcome)
     take_clock_sample(worker, welcome->clock);
 }
 
-static void probe_target(Worker *worker, size_t index)
-{
-    if (!worker->targets[index].probing)
-        worker->io.probe(worker->context, index);
-    worker->targets[index].probing = true;
-}
-
-void worker_probe_targets(Worker *worker)
-{
-    for (size_t i = 0; i < worker->config.target_count; i++)
-        probe_target(worker, i);
-}
-
-void worker_probed(Worker *worker, size_t index, const TargetResult *result)
-{
-    ProbedTarget *target = &worker->targets[index];
-    target->probing = false;
-    target->next_probe =
-        worker_now(worker).steady +
-        (result->outcome == TARGET_OK ? PROBE_INTERVAL_WHILE_UP : PROBE_INTERVAL_WHILE_DOWN);
-    if (result->outcome == target->outcome)
-        return;
-    set_target_state(worker, index, result->outcome, result->message);
-    worker->next_status = 0;
-    if (result->outcome == TARGET_OK)
-        worker_log(worker, "the target %s answers", target->status->address);
-    else
-        worker_log(worker, "%s", result->message);
-}
-
-static int64_t advance_probes(Worker *worker, Instant now)
-{
-    int64_t next = NEVER;
-    if (recording_is_active(worker))
-        return next;
-    for (size_t i = 0; i < worker->config.target_count; i++) {
-        if (now.steady >= worker->targets[i].next_probe)
-            probe_target(worker, i);
-        if (!worker->targets[i].probing)
-            next = MIN(next, worker->targets[i].next_probe);
-    }
-    return next;
-}
-
 void worker_add_service(Worker *worker, const WorkerService *service, void *state)
 {
     VEC_PUSH(&worker->services, (AddedService){service, state});
@@ -289,7 +227,7 @@ void worker_receive(Worker *worker, const Envelope *in)
         break;
     case BODY(POLL):
         if (in->poll->probe_targets)
-            worker_probe_targets(worker);
+            probes_ask_all(worker);
         else
             worker->next_status = 0;
         break;
@@ -341,7 +279,7 @@ int64_t worker_advance(Worker *worker)
     int64_t recording = recording_advance(worker);
     Instant now = worker_now(worker);
     int64_t measurement = advance_measurement(worker, now);
-    int64_t probes = advance_probes(worker, now);
+    int64_t probes = probes_advance(worker, now);
     int64_t services = advance_services(worker, now);
     int64_t session = advance_session(worker, now);
     return MIN(MIN(MIN(recording, measurement), MIN(probes, session)), services);

@@ -16,7 +16,8 @@ typedef struct {
     TraceId *id;
     Part part;
     char *path;
-    size_t target;
+    size_t target, sampled_as; /* the latter among the sampler's processes */
+    const char *member;
     TargetCall *call;
     Child *child;
     int64_t origin_ns;
@@ -147,9 +148,15 @@ static void make_sampler(Producer *producer)
     if (producer->sampler)
         return;
     pid_t pids[MAX_TARGETS];
-    for (size_t i = 0; i < producer->config->target_count; i++)
-        pids[i] = target_process_id(producer->targets, i);
-    producer->sampler = host_sampler_new(pids, producer->config->target_count);
+    size_t count = 0;
+    for (size_t i = 0; i < producer->jobs->len && count < MAX_TARGETS; i++) {
+        Job *job = producer->jobs->pdata[i];
+        if (!job->call)
+            continue;
+        job->sampled_as = count;
+        pids[count++] = target_process_id(producer->targets, job->target, job->member);
+    }
+    producer->sampler = host_sampler_new(pids, count);
 }
 
 static void on_window_opens(EVENT_ARGUMENTS, void *producer)
@@ -167,16 +174,17 @@ static void take_load(void *data)
 {
     Job *job = data;
     host_sampler_stop(job->sampler);
-    host_sampler_load(job->sampler, job->target, &job->load);
+    host_sampler_load(job->sampler, job->sampled_as, &job->load);
 }
 
 static void on_profiled(const TargetResult *result, void *context)
 {
     Job *job = context;
+    if (result->outcome == TARGET_OK)
+        make_sampler(job->producer);
     job->call = NULL;
     job->origin_ns = result->origin_ns;
     if (result->outcome == TARGET_OK) {
-        make_sampler(job->producer);
         job->sampler = job->producer->sampler;
         background_run(job->producer->sampling, take_load, finish, job);
     } else {
@@ -193,6 +201,7 @@ void producer_record(Producer *producer, size_t target, const TraceId *id,
     const int64_t sampling_lead = 20 * MILLISECOND;
     Job *job = job_new(producer, id, PART(RAW));
     job->target = target;
+    job->member = request->member ? job->id->label : NULL;
     if (!spool_begin(producer->spool, id, &job->error)) {
         finish(job);
         return;

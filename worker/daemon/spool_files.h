@@ -3,8 +3,9 @@
  *     ROOT/JOB/NAME/identity
  *     ROOT/JOB/NAME/CAPTURE-LABEL/{trace.xplane.pb, trace.summary, entry.json}
  *
- * A trace counts as spooled once its entry is saved. A worker holds an exclusive flock() on
- * `identity`; one that trims another job's spool holds a shared one. Any thread may call these. */
+ * The trace has that name in any format, since its contents tell. A trace counts as spooled once
+ * its entry is saved. A worker holds an exclusive flock() on `identity`; one that trims another
+ * job's spool holds a shared one. Any thread may call these. */
 #pragma once
 
 #include "worker/core/worker.h"

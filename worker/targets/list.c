@@ -15,7 +15,7 @@ bool target_list_add(TargetList *list, const char *label, const char *address, G
     if (list->count == MAX_TARGETS)
         return fail_usage(error, "a worker takes at most %d targets", MAX_TARGETS);
     if (!name_check("target label", target.label, MAX_LABEL_BYTES, error) ||
-        !name_check("target address", target.address, MAX_TEXT_BYTES, error))
+        !target_address_check(target.address, error))
         return false;
     for (size_t i = 0; i < list->count; i++) {
         if (g_str_equal(list->targets[i].address, target.address))
@@ -49,6 +49,6 @@ bool target_list_parse(Arena *arena, const char *const *arguments, WorkerConfig 
     }
     config->targets = list.targets;
     config->target_count = list.count;
-    return list.count ||
-           fail_usage(error, "name the profiler port of a training process: --target HOST:PORT");
+    return list.count || fail_usage(error, "name the profiler port of a training process: --target "
+                                           "HOST:PORT, or for PyTorch --target kineto");
 }

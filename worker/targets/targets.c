@@ -17,7 +17,7 @@ struct Targets {
 static size_t driver_index(const char *address)
 {
     size_t i = 0;
-    while (i + 1 < DRIVER_COUNT && !g_str_has_prefix(address, drivers[i]->prefix))
+    while (i + 1 < DRIVER_COUNT && !drivers[i]->takes(address))
         i++;
     return i;
 }
@@ -61,7 +61,7 @@ void targets_close(Targets *targets)
 void targets_prepare(Targets *targets)
 {
     for (size_t i = 0; i < DRIVER_COUNT; i++) {
-        if (targets->instances[i])
+        if (targets->instances[i] && drivers[i]->prepare)
             drivers[i]->prepare(targets->instances[i]);
     }
 }
@@ -74,10 +74,10 @@ TargetCall *target_probe(Targets *targets, size_t target, int64_t timeout_ms, Ta
                              context);
 }
 
-pid_t target_process_id(const Targets *targets, size_t target)
+pid_t target_process_id(const Targets *targets, size_t target, const char *member)
 {
     size_t i = targets->at[target].driver;
-    return drivers[i]->process_id(targets->instances[i], targets->at[target].position);
+    return drivers[i]->process_id(targets->instances[i], targets->at[target].position, member);
 }
 
 TargetCall *target_start(Targets *targets, size_t target, const TargetRequest *request,
@@ -90,11 +90,11 @@ TargetCall *target_start(Targets *targets, size_t target, const TargetRequest *r
 
 void target_stop(TargetCall *call)
 {
-    call->driver->stop(call);
+    call->kind->stop(call);
 }
 
 void target_cancel(TargetCall *call)
 {
     if (call)
-        call->driver->cancel(call);
+        call->kind->cancel(call);
 }

@@ -27,14 +27,15 @@ TargetCall *target_probe(Targets *targets, size_t target, int64_t timeout_ms, Ta
 /* Says that a capture is likely to follow. Never blocks. */
 void targets_prepare(Targets *targets);
 
-/* The target's process as last found, or 0 if that is not known. Never blocks. */
-pid_t target_process_id(const Targets *targets, size_t target);
+/* The process of the target, or of its member, as last found, or 0 if that is not known. Never
+ * blocks. */
+pid_t target_process_id(const Targets *targets, size_t target, const char *member);
 
 /* Captures one window. The request is copied. */
 TargetCall *target_start(Targets *targets, size_t target, const TargetRequest *request,
                          TargetDone *done, void *context);
 
-/* Ends the window early and keeps the data. The callback follows as usual. */
+/* Ends the window early, if the target can, and keeps the data. The callback follows as usual. */
 void target_stop(TargetCall *call);
 
 /* Abandons the call and its data, and frees it. There is no callback. Accepts NULL. */

@@ -85,6 +85,19 @@ static uint32_t describe_launch(Recorder *recorder, const Fields *kernel)
                      recording_intern(recorder->recording, details, strlen(details)));
 }
 
+static bool is_backend_annotation(const char *name)
+{
+    return strncmp(name, "nccl:", 5) == 0 || strncmp(name, "gloo:", 5) == 0;
+}
+
+bool recorder_needs_args(Recorder *recorder, const Fields *event)
+{
+    const char *name = recording_text(recorder->recording, fields_get(event, FIELD_NAME, NO_TEXT));
+    uint8_t category = category_of(recorder, event);
+    return !name[0] || category == CATEGORY_OTHER || category > CATEGORY_PYTHON ||
+           is_backend_annotation(name) || g_str_equal(name, MESSAGE_OP);
+}
+
 /* A backend's annotation, like nccl:all_reduce, names the call and has its first tensor. Returns
  * the message's position plus one, or 0. */
 static uint32_t add_message(Recording *recording, const Fields *event, Category category)
@@ -97,8 +110,7 @@ static uint32_t add_message(Recording *recording, const Fields *event, Category 
                            fields_get(event, FIELD_ELEMENT_TYPE, NO_TEXT),
                            fields_get(event, FIELD_ELEMENTS, 0),
                            fields_get(event, FIELD_GROUP_SIZE, 0)});
-    } else if (category <= CATEGORY_ANNOTATION &&
-               (g_str_has_prefix(name, "nccl:") || g_str_has_prefix(name, "gloo:"))) {
+    } else if (category <= CATEGORY_ANNOTATION && is_backend_annotation(name)) {
         const char *call = strchr(name, ':') + 1;
         VEC_PUSH(&recording->messages,
                  (Message){recording_intern(recording, call, strlen(call)),

@@ -88,6 +88,8 @@ typedef struct {
     VEC(uint8_t) categories; /* by text: what it means as a `cat`, plus one, or 0 until asked */
 } Recorder;
 
+/* Whether an event with these fields has `args` of use, apart from "finished". */
+bool recorder_needs_args(Recorder *recorder, const Fields *event);
 void recorder_add_event(Recorder *recorder, const Fields *event);
 void recorder_add_device(Recorder *recorder, const Fields *device);
 void recorder_add_header(Recorder *recorder, const Fields *header);

@@ -75,8 +75,7 @@ static void join_thread(Joiner *joiner, Track *thread)
             around.source = source_of_frame(joiner, event->name) ?: around.source;
         else if (event->category != CATEGORY_OP)
             around.annotation = event->name;
-        /* This op only carries the arguments of the one around it. */
-        else if (!g_str_equal(recording_text(joiner->recording, event->name), "record_param_comms"))
+        else if (!g_str_equal(recording_text(joiner->recording, event->name), MESSAGE_OP))
             around.op = event->name;
         VEC_PUSH(&joiner->open, around);
     }

@@ -3,6 +3,7 @@
 #include <yajl/yajl_parse.h>
 
 #include "merge/import/kineto/fields.h"
+#include "merge/import/kineto/skim.h"
 
 enum { KEY_SLOTS = 512 };
 
@@ -62,15 +63,20 @@ static inline void set_value(Parser *parser, int64_t value)
     parser->filling->present |= UINT64_C(1) << parser->field;
 }
 
+static inline bool is_digit(char c)
+{
+    return (uint8_t)(c - '0') < 10;
+}
+
 /* The number times 10 to the power `decimals`. A double is too short for Unix nanoseconds. */
 static inline int64_t scaled_number(const char *text, size_t size, int decimals)
 {
     const char *at = text + (*text == '-'), *end = text + size;
     uint64_t value = 0;
     int left = decimals;
-    for (; at < end && g_ascii_isdigit(*at); at++)
+    for (; at < end && is_digit(*at); at++)
         value = value * 10 + (*at - '0');
-    for (at += at < end && *at == '.'; at < end && g_ascii_isdigit(*at); at++) {
+    for (at += at < end && *at == '.'; at < end && is_digit(*at); at++) {
         if (left-- > 0)
             value = value * 10 + (*at - '0');
     }
@@ -87,6 +93,8 @@ static inline int64_t scaled_number(const char *text, size_t size, int decimals)
 static int on_number(void *context, const char *text, size_t size)
 {
     Parser *parser = context;
+    if (parser->field == FIELD_OTHER)
+        return true;
     Fields *fields = parser->filling;
     switch (field_table[parser->field].reading) {
     case AS_INTEGER:
@@ -272,12 +280,29 @@ static ParserState judge_fault(Parser *parser)
     return PARSER_BAD_EVENT;
 }
 
+static bool can_skip(Parser *parser, Skippable object)
+{
+    Scope scope = parser->levels[parser->depth].scope;
+    return object.is_flow
+               ? scope == IN_EVENT && !parser->object.present
+               : scope == IN_ARGS && !recorder_needs_args(&parser->recorder, &parser->object);
+}
+
 ParserState parser_feed(Parser *parser, const uint8_t *text, size_t size, size_t *used)
 {
-    yajl_status status = yajl_parse(parser->json, text, size);
-    *used = status == yajl_status_ok ? size : MIN(yajl_get_bytes_consumed(parser->json), size);
-    if (status == yajl_status_error)
-        parser->state = judge_fault(parser);
+    const uint8_t *at = text, *end = text + size;
+    while (at < end && parser->state == PARSER_WANTS_MORE) {
+        Skippable object = skim_find(at, end);
+        size_t length = (object.start ?: end) - at;
+        yajl_status status = yajl_parse(parser->json, at, length);
+        if (status == yajl_status_error)
+            parser->state = judge_fault(parser);
+        if (status != yajl_status_ok)
+            at += MIN(yajl_get_bytes_consumed(parser->json), length);
+        else
+            at = object.start && can_skip(parser, object) ? skim_over(object, end) : at + length;
+    }
+    *used = at - text;
     return parser->state;
 }
 

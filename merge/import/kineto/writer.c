@@ -47,7 +47,8 @@ static void find_window(Writer *writer)
     bool has_window = window.duration_ns > 0 && has_sound_time(writer, &window);
     writer->origin_ns = has_window ? window.start_ns : writer->anchor_ns;
     /* A job that steps its own profiler closes the window itself, so it has not stalled. */
-    writer->end_ns = has_window && !recording->has_step_markers ? recorded_end_ns(&window) : writer->anchor_ns;
+    writer->end_ns =
+        has_window && !recording->has_step_markers ? recorded_end_ns(&window) : writer->anchor_ns;
     VEC_EACH(track, &recording->tracks) {
         VEC_EACH(event, &track->events) {
             writer->untimed_events += !has_sound_time(writer, event);
@@ -63,15 +64,11 @@ static void find_window(Writer *writer)
 static uint32_t type_of(Writer *writer, const RecordedEvent *event)
 {
     static const char *const activities[] = {
-        [CATEGORY_OTHER] = PYTORCH_OTHER,
-        [CATEGORY_OP] = PYTORCH_OP,
-        [CATEGORY_ANNOTATION] = PYTORCH_ANNOTATION,
-        [CATEGORY_PYTHON] = PYTORCH_PYTHON,
-        [CATEGORY_RUNTIME] = PYTORCH_RUNTIME,
-        [CATEGORY_BLOCKED] = PYTORCH_BLOCKED, [CATEGORY_MEMORY] = PYTORCH_MEMORY,
-        [CATEGORY_UNFINISHED] = PYTORCH_UNFINISHED,
-        [CATEGORY_KERNEL] = PYTORCH_KERNEL,
-        [CATEGORY_COPY] = PYTORCH_COPY,
+        [CATEGORY_OTHER] = PYTORCH_OTHER,           [CATEGORY_OP] = PYTORCH_OP,
+        [CATEGORY_ANNOTATION] = PYTORCH_ANNOTATION, [CATEGORY_PYTHON] = PYTORCH_PYTHON,
+        [CATEGORY_RUNTIME] = PYTORCH_RUNTIME,       [CATEGORY_BLOCKED] = PYTORCH_BLOCKED,
+        [CATEGORY_MEMORY] = PYTORCH_MEMORY,         [CATEGORY_UNFINISHED] = PYTORCH_UNFINISHED,
+        [CATEGORY_KERNEL] = PYTORCH_KERNEL,         [CATEGORY_COPY] = PYTORCH_COPY,
         [CATEGORY_MEMSET] = PYTORCH_MEMSET,
     };
     const Recording *recording = writer->recording;

@@ -117,7 +117,8 @@ static Work join_groups(const Work *works, size_t groups)
 }
 
 /* A host that launches each op itself is ahead by any part of a step, and may fetch for the next.
- * So each step begins where the last one's work ended, and has all that went on until its own end. */
+ * So each step begins where the last one's work ended, and has all that went on until its own end.
+ */
 static void sweep_gpu_without_gaps(const Sweep *sweep, size_t core, const Work *host)
 {
     Summarizer *summarizer = sweep->summarizer;
@@ -130,7 +131,9 @@ static void sweep_gpu_without_gaps(const Sweep *sweep, size_t core, const Work *
         if (!group->is_step || !own[id].spans.count)
             continue;
         bool was_busy = source->gpu_uses.active.start_ps < own[id].hull.start_ps;
-        Span span = {end_ps != INT64_MIN ? end_ps : was_busy ? own[id].hull.start_ps : group->start_ps};
+        Span span = {end_ps != INT64_MIN ? end_ps
+                     : was_busy          ? own[id].hull.start_ps
+                                         : group->start_ps};
         end_ps = span.end_ps = MAX(MAX(own[id].hull.end_ps, group->end_ps), span.start_ps);
         Work host_part = work_during(host, span), device_part = work_during(&device, span);
         sweep_step(summarizer, source->out, id, span, &host_part, &device_part);

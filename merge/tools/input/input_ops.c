@@ -19,8 +19,9 @@ static const struct {
                        "more files at once, or cache the data."},
     [PREPROCESSING] = {"Preprocessing", "Most input time goes to preprocessing. If steps wait for "
                                         "it, run maps in parallel, or do the work beforehand."},
-    [LOADER] = {"DataLoader", "Most input time goes to waiting for a DataLoader. Raise its num_workers, "
-                              "and set pin_memory and persistent_workers."},
+    [LOADER] = {"DataLoader",
+                "Most input time goes to waiting for a DataLoader. Raise its num_workers, "
+                "and set pin_memory and persistent_workers."},
 };
 
 static Category category_of(const FrameworkOp *op)

@@ -21,12 +21,14 @@ typedef struct {
     uint32_t sources; /* as bits */
 } Choice;
 
-static Source source_of(const Graph *graph, const Lane *lane, const Segment *segment, const Choice *choice)
+static Source source_of(const Graph *graph, const Lane *lane, const Segment *segment,
+                        const Choice *choice)
 {
     LabelKind kind = segment_kind(graph, segment);
     if (segment->in_pause)
         return PAUSES;
-    /* A host that launches each kernel itself makes their gaps, and none of its waits hides code. */
+    /* A host that launches each kernel itself makes their gaps, and none of its waits hides code.
+     */
     if (graph->traces[lane->trace].ledger->links_are_recorded &&
         (kind == LABEL(GAPS) || kind == LABEL(WAIT)))
         return kind == LABEL(GAPS) ? HOST_CODE : SOURCE_COUNT;
@@ -70,7 +72,8 @@ static Cause cause_of_source(const Analysis *analysis, Source source)
     uint32_t wanted = kinds[source];
     if (source == HOST_CODE && analysis->graph->traces[0].ledger->links_are_recorded)
         wanted = (wanted & ~(1 << LABEL(WAIT))) | 1 << LABEL(GAPS);
-    uint32_t label = source == PAUSES ? label_of_pauses(analysis) : analysis_largest_label(analysis, wanted);
+    uint32_t label =
+        source == PAUSES ? label_of_pauses(analysis) : analysis_largest_label(analysis, wanted);
     return cause_of_label(analysis->graph->labels.at[label == INDEX_NONE ? 0 : label].label);
 }
 

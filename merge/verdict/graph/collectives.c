@@ -129,7 +129,8 @@ static void pair_messages(Matcher *matcher)
         call->collective = partner->collective = graph->collectives.count;
         VEC_PUSH(&graph->collectives, (Collective){.count = 1 + (partner != call),
                                                    .meeting = call->meeting,
-                                                   .op = matcher->ops.texts.at[op], .is_message = true});
+                                                   .op = matcher->ops.texts.at[op],
+                                                   .is_message = true});
     }
     VEC_FREE(&matcher->messages);
 }
@@ -203,7 +204,8 @@ static void link_meetings(const Matcher *matcher)
             if (kind != LABEL(MEETING)) {
                 /* One collective follows another after a short gap. */
                 segment->runs_beside = segment[-1].runs_beside &&
-                                       (kind == LABEL(GAPS) || !segment_own_ns(segment)) && kind != LABEL(IDLE);
+                                       (kind == LABEL(GAPS) || !segment_own_ns(segment)) &&
+                                       kind != LABEL(IDLE);
                 continue;
             }
             const Call *call =

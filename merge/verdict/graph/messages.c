@@ -96,8 +96,9 @@ static void vote(Poll *poll, const Candidate *pair)
 static bool are_usual_peers(const Poll *poll, const Candidate *pair)
 {
     return poll->votes[index_find(&poll->peers, peers_key(pair), 0)] >=
-           USUAL_PEER_SHARE * MAX(poll->most_votes[index_find(&poll->traces, pair->one->trace, 0)],
-                                  poll->most_votes[index_find(&poll->traces, pair->other->trace, 0)]);
+           USUAL_PEER_SHARE *
+               MAX(poll->most_votes[index_find(&poll->traces, pair->one->trace, 0)],
+                   poll->most_votes[index_find(&poll->traces, pair->other->trace, 0)]);
 }
 
 /* A rank of a pipeline that runs alongside often fits as well. But a true peer fits every time, so
@@ -105,7 +106,8 @@ static bool are_usual_peers(const Poll *poll, const Candidate *pair)
 void messages_pair(PeerMessage *messages, size_t count, int64_t doubt_ns)
 {
     Candidates candidates = list_candidates(messages, count, doubt_ns);
-    Poll poll = {.votes = g_new0(uint32_t, candidates.count + 1), .most_votes = g_new0(uint32_t, count + 1)};
+    Poll poll = {.votes = g_new0(uint32_t, candidates.count + 1),
+                 .most_votes = g_new0(uint32_t, count + 1)};
     g_auto(Index) voted = {0};
     VEC_EACH(pair, &candidates) {
         size_t known = voted.count;

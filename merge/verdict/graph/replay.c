@@ -102,9 +102,10 @@ static bool advance(Replay *replay, uint32_t lane)
                 break;
             uint32_t last = segment->first_point + segment->awaited - 1;
             int64_t skew_ns = MAX(graph->points.at[last].time_ns - segment->end_ns, 0);
-            ready_ns = segment->runs_beside
-                           ? segment->ready_ns - (graph->points.at[last].time_ns - replay->latest_ns[last])
-                           : MAX(ready_ns, replay->latest_ns[last] - skew_ns);
+            ready_ns =
+                segment->runs_beside
+                    ? segment->ready_ns - (graph->points.at[last].time_ns - replay->latest_ns[last])
+                    : MAX(ready_ns, replay->latest_ns[last] - skew_ns);
         }
         replay->gains_ns[*next] = segment->ready_ns - ready_ns + cut_ns(replay, *next);
     }
@@ -142,7 +143,8 @@ static int64_t look_ahead_ns(const Replay *replay, uint32_t lane)
     return awaited_point(replay, lane)->time_ns - stuck_segment(replay, lane)->end_ns;
 }
 
-/* The lane of a circle whose link looks furthest ahead. Only a link to a later moment can close one. */
+/* The lane of a circle whose link looks furthest ahead. Only a link to a later moment can close
+ * one. */
 static uint32_t find_weakest_link(const Replay *replay, uint32_t lane)
 {
     uint32_t weakest = lane;

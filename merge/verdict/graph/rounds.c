@@ -254,8 +254,9 @@ void graph_mark_rounds(Graph *graph)
     g_autofree Marks *marks = g_new0(Marks, graph->lanes.count + 1);
     g_autofree uint32_t *numbers = number_steps(pod);
     /* A process group's calls come many to a step, so they cannot stand for one. */
-    bool by_steps = !pod->meetings.count || pod->participants.at[0].launch->of_group || (pod->steps.count && steps_follow_execution(graph) &&
-                                             !steps_are_micro_batches(pod));
+    bool by_steps =
+        !pod->meetings.count || pod->participants.at[0].launch->of_group ||
+        (pod->steps.count && steps_follow_execution(graph) && !steps_are_micro_batches(pod));
     if (!by_steps)
         mark_launches(graph, marks);
     VEC_EACH(lane, &graph->lanes) {

@@ -9,8 +9,8 @@
 #include "net/loop.h"
 #include "net/profiler/options.h"
 #include "net/profiler/server.h"
-#include "worker/targets/grpc/handover_dir.h"
 #include "worker/targets/grpc/profile_response.h"
+#include "worker/targets/handover_dir.h"
 
 enum {
     SEND_LEAD_MS = 500, /* time for the request to reach a busy target before the start */
@@ -116,11 +116,9 @@ static void finish_failed(ProfilerCall *call, const GrpcResult *result)
 static ProfilerCall *new_call(Loop *loop, Resolver *server, TargetDone *done, void *context)
 {
     ProfilerCall *call = g_new(ProfilerCall, 1);
-    *call = (ProfilerCall){{&grpc_target_driver},
-                           .loop = loop,
-                           .done = done,
-                           .context = context,
-                           .arena = arena_new()};
+    static const TargetCallKind kind = {profiler_call_stop, profiler_call_cancel};
+    *call = (ProfilerCall){
+        {&kind}, .loop = loop, .done = done, .context = context, .arena = arena_new()};
     call->server = server;
     return call;
 }
@@ -258,7 +256,8 @@ static void watch(ProfilerCall *call)
 
 static bool open_files(ProfilerCall *call, GError **error)
 {
-    if (!handover_dir_open(&call->handover, call->path, error))
+    g_autofree char *directory = g_path_get_dirname(call->path);
+    if (!handover_dir_open(&call->handover, directory, error))
         return false;
     call->inline_path = arena_printf(call->arena, "%s/inline", call->handover.root);
     call->response.trace = fopen(call->inline_path, "wxe");

@@ -139,7 +139,7 @@ static TargetCall *probe(void *self, size_t index, int64_t timeout_ms, TargetDon
     return profiler_call_probe(target->all->loop, target->server, timeout_ms, on_probed, target);
 }
 
-static pid_t process_id(const void *self, size_t index)
+static pid_t process_id(const void *self, size_t index, G_GNUC_UNUSED const char *member)
 {
     return ((const GrpcTargets *)self)->at[index].pid;
 }
@@ -152,7 +152,6 @@ static TargetCall *start(void *self, size_t index, const TargetRequest *request,
 }
 
 const TargetDriver grpc_target_driver = {
-    .prefix = "",
     .parse = parse,
     .open = open_targets,
     .close = close_targets,
@@ -160,6 +159,4 @@ const TargetDriver grpc_target_driver = {
     .prepare = find_processes,
     .process_id = process_id,
     .start = start,
-    .stop = profiler_call_stop,
-    .cancel = profiler_call_cancel,
 };

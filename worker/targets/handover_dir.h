@@ -11,11 +11,11 @@
 typedef struct {
     char *root; /* absolute */
     char *session;
-    char *trace; /* where a target writes, given the two above and HANDOVER_HOST_NAME */
+    char *trace; /* where TensorFlow writes, given the two above and HANDOVER_HOST_NAME */
 } HandoverDir;
 
-/* Makes it in the directory of `path`. Clear it whatever the result. */
-bool handover_dir_open(HandoverDir *handover, const char *path, GError **error);
+/* Makes it in `parent`. Clear it whatever the result. */
+bool handover_dir_open(HandoverDir *handover, const char *parent, GError **error);
 
 /* Removes the directory and all in it. Accepts one of all zeros. */
 void handover_dir_clear(HandoverDir *handover);

@@ -1,13 +1,12 @@
-#include "worker/targets/grpc/handover_dir.h"
+#include "worker/targets/handover_dir.h"
 
 #include <sys/stat.h>
 
 #include "common/file.h"
 #include "proto/run_dir.h"
 
-bool handover_dir_open(HandoverDir *handover, const char *path, GError **error)
+bool handover_dir_open(HandoverDir *handover, const char *parent, GError **error)
 {
-    g_autofree char *parent = g_path_get_dirname(path);
     g_autofree char *absolute = g_canonicalize_filename(parent, NULL);
     g_autofree char *root = g_build_filename(absolute, ".capture-XXXXXX", NULL);
     if (!g_mkdtemp(root))
