@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
+#define FIELD_ENTRY(field, scope, key, reading) {key, sizeof(key) - 1, scope, reading},
+const FieldEntry field_table[FIELD_COUNT] = {{0}, FIELDS(FIELD_ENTRY)};
+
 enum { LOST_NAMES_KEPT = 3 };
 
 /* Categories that are no events of the job's. A GPU's annotations repeat those of its host. */
@@ -88,14 +91,6 @@ static uint32_t describe_launch(Recorder *recorder, const Fields *kernel)
 static bool is_backend_annotation(const char *name)
 {
     return strncmp(name, "nccl:", 5) == 0 || strncmp(name, "gloo:", 5) == 0;
-}
-
-bool recorder_needs_args(Recorder *recorder, const Fields *event)
-{
-    const char *name = recording_text(recorder->recording, fields_get(event, FIELD_NAME, NO_TEXT));
-    uint8_t category = category_of(recorder, event);
-    return !name[0] || category == CATEGORY_OTHER || category > CATEGORY_PYTHON ||
-           is_backend_annotation(name) || g_str_equal(name, MESSAGE_OP);
 }
 
 /* A backend's annotation, like nccl:all_reduce, names the call and has its first tensor. Returns

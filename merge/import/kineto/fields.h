@@ -7,8 +7,9 @@ typedef enum { IN_HEADER, IN_DEVICE, IN_DISTRIBUTED, IN_EVENT, IN_ARGS, IN_OTHER
 
 typedef enum {
     AS_NOTHING,
-    AS_TEXT,    /* a position in Recording.texts */
-    AS_LETTER,  /* the first byte of a string */
+    AS_TEXT,   /* a position in Recording.texts */
+    AS_LETTER, /* the first byte of a string */
+    /* Those that take numbers come last. */
     AS_INTEGER, /* also a boolean, or the digits in a string like "stream 7" */
     AS_TIME,    /* microseconds in the file, and nanoseconds here */
     AS_PRODUCT, /* of the numbers in a list, or in the first list inside it */
@@ -65,6 +66,13 @@ typedef enum {
 typedef enum { FIELD_OTHER, FIELDS(FIELD_ENUMERATOR) FIELD_COUNT } Field;
 
 typedef struct {
+    const char *key;
+    uint8_t size, scope, reading;
+} FieldEntry;
+
+extern const FieldEntry field_table[FIELD_COUNT];
+
+typedef struct {
     uint64_t present; /* a bit for each Field */
     int64_t values[FIELD_COUNT];
     int64_t extents[2][3]; /* of the grid and the block */
@@ -73,6 +81,12 @@ typedef struct {
 static inline bool fields_have(const Fields *fields, Field field)
 {
     return fields->present >> field & 1;
+}
+
+static inline void fields_set(Fields *fields, Field field, int64_t value)
+{
+    fields->values[field] = value;
+    fields->present |= UINT64_C(1) << field;
 }
 
 static inline int64_t fields_get(const Fields *fields, Field field, int64_t otherwise)
@@ -88,8 +102,6 @@ typedef struct {
     VEC(uint8_t) categories; /* by text: what it means as a `cat`, plus one, or 0 until asked */
 } Recorder;
 
-/* Whether an event with these fields has `args` of use, apart from "finished". */
-bool recorder_needs_args(Recorder *recorder, const Fields *event);
 void recorder_add_event(Recorder *recorder, const Fields *event);
 void recorder_add_device(Recorder *recorder, const Fields *device);
 void recorder_add_header(Recorder *recorder, const Fields *header);

@@ -9,6 +9,9 @@ typedef struct {
     uint32_t op, annotation, source, message;
 } Surroundings;
 
+/* This op only carries the arguments of the collective around it. */
+#define MESSAGE_OP "record_param_comms"
+
 typedef struct {
     Recording *recording;
     VEC(Surroundings) open;

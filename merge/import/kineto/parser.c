@@ -2,16 +2,10 @@
 
 #include <yajl/yajl_parse.h>
 
-#include "merge/import/kineto/fields.h"
-#include "merge/import/kineto/skim.h"
+#include "merge/import/kineto/numbers.h"
+#include "merge/import/kineto/templates.h"
 
-enum { KEY_SLOTS = 512 };
-
-#define FIELD_ENTRY(field, scope, key, reading) {key, sizeof key - 1, scope, reading},
-static const struct {
-    const char *key;
-    uint8_t size, scope, reading;
-} field_table[FIELD_COUNT] = {{0}, FIELDS(FIELD_ENTRY)};
+enum { KEY_SLOTS = 512, EVENTS_DEPTH = 2 };
 
 /* An object or a list that is open. */
 typedef struct {
@@ -30,6 +24,15 @@ struct Parser {
     Fields header, object, *filling;
     ParserState state;
     bool has_moved, has_met_events;
+
+    Templates templates;
+    /* Whether the last object to close was an event, and whether the text so far ends in its comma.
+     */
+    bool has_ended_event, is_between_events;
+    /* The event that may become a template, if its start is in the text that is being fed. */
+    const uint8_t *event_start;
+    size_t event_room, events_ended;
+    VEC(NumberSlot) numbers;
 };
 
 static inline size_t key_hash(Scope scope, const uint8_t *key, size_t size)
@@ -59,64 +62,21 @@ static int on_key(void *context, const uint8_t *key, size_t size)
 
 static inline void set_value(Parser *parser, int64_t value)
 {
-    parser->filling->values[parser->field] = value;
-    parser->filling->present |= UINT64_C(1) << parser->field;
-}
-
-static inline bool is_digit(char c)
-{
-    return (uint8_t)(c - '0') < 10;
-}
-
-/* The number times 10 to the power `decimals`. A double is too short for Unix nanoseconds. */
-static inline int64_t scaled_number(const char *text, size_t size, int decimals)
-{
-    const char *at = text + (*text == '-'), *end = text + size;
-    uint64_t value = 0;
-    int left = decimals;
-    for (; at < end && is_digit(*at); at++)
-        value = value * 10 + (*at - '0');
-    for (at += at < end && *at == '.'; at < end && is_digit(*at); at++) {
-        if (left-- > 0)
-            value = value * 10 + (*at - '0');
-    }
-    if (G_UNLIKELY(at < end)) {
-        g_autofree char *number = g_strndup(text, size);
-        double real = g_ascii_strtod(number, NULL) * (decimals ? 1e3 : 1);
-        return CLAMP(real, -9e18, 9e18);
-    }
-    for (; left > 0; left--)
-        value *= 10;
-    return *text == '-' ? -value : value;
+    fields_set(parser->filling, parser->field, value);
 }
 
 static int on_number(void *context, const char *text, size_t size)
 {
     Parser *parser = context;
-    if (parser->field == FIELD_OTHER)
-        return true;
-    Fields *fields = parser->filling;
-    switch (field_table[parser->field].reading) {
-    case AS_INTEGER:
-        set_value(parser, scaled_number(text, size, 0));
-        break;
-    case AS_TIME:
-        set_value(parser, scaled_number(text, size, 3));
-        break;
-    case AS_TEXT:
-        set_value(parser, recording_intern(parser->recorder.recording, text, size));
-        break;
-    case AS_PRODUCT:
-        set_value(parser, fields_get(fields, parser->field, 1) * scaled_number(text, size, 0));
-        break;
-    case AS_EXTENT:
-        if (parser->items < 3)
-            fields->extents[parser->field == FIELD_BLOCK][parser->items++] =
-                scaled_number(text, size, 0);
-        if (parser->items == 3)
-            set_value(parser, 0);
-        break;
-    }
+    unsigned item = MIN(parser->items, UINT8_MAX);
+    fields_take_number(parser->filling, parser->field, item, text, size);
+    parser->items++;
+    /* yajl hands over a copy of what it had to piece together. */
+    size_t start = (uintptr_t)text - (uintptr_t)parser->event_start;
+    if (parser->event_start && start < parser->event_room)
+        VEC_PUSH(&parser->numbers, (NumberSlot){start, start + size, parser->field, item});
+    else
+        parser->event_start = NULL;
     return true;
 }
 
@@ -203,6 +163,8 @@ static int on_object_end(void *context)
     Parser *parser = context;
     Scope scope = parser->levels[parser->depth--].scope;
     parser->field = FIELD_OTHER;
+    parser->has_ended_event = scope == IN_EVENT;
+    parser->events_ended += scope == IN_EVENT;
     if (scope == IN_EVENT)
         recorder_add_event(&parser->recorder, &parser->object);
     else if (scope == IN_DEVICE)
@@ -243,6 +205,7 @@ static void start_json(Parser *parser, const char *opening)
     parser->filling = &parser->header;
     parser->field = FIELD_OTHER;
     parser->state = PARSER_WANTS_MORE;
+    parser->is_between_events = false;
     yajl_parse(parser->json, (const uint8_t *)opening, strlen(opening));
 }
 
@@ -265,13 +228,14 @@ void parser_free(Parser *parser)
 {
     recorder_add_header(&parser->recorder, &parser->header);
     recorder_clear(&parser->recorder);
+    templates_clear(&parser->templates);
+    VEC_FREE(&parser->numbers);
     yajl_free(parser->json);
     g_free(parser);
 }
 
 static ParserState judge_fault(Parser *parser)
 {
-    enum { EVENTS_DEPTH = 2 };
     if (parser->depth < EVENTS_DEPTH || parser->levels[EVENTS_DEPTH].scope != IN_EVENT)
         return parser->has_met_events ? PARSER_BAD_TRAILER : PARSER_BAD_HEADER;
     if (parser->depth == EVENTS_DEPTH)
@@ -280,27 +244,57 @@ static ParserState judge_fault(Parser *parser)
     return PARSER_BAD_EVENT;
 }
 
-static bool can_skip(Parser *parser, Skippable object)
+/* An event can end only at a brace with a comma after it. */
+static const uint8_t *end_of_next_object(const uint8_t *at, const uint8_t *end)
 {
-    Scope scope = parser->levels[parser->depth].scope;
-    return object.is_flow
-               ? scope == IN_EVENT && !parser->object.present
-               : scope == IN_ARGS && !recorder_needs_args(&parser->recorder, &parser->object);
+    while ((at = memchr(at, '}', end - at)) && ++at < end) {
+        if (*at == ',')
+            return at + 1;
+    }
+    return end;
+}
+
+/* Takes known events for as long as they come, and begins to learn the next one. */
+static const uint8_t *recognize_events(Parser *parser, const uint8_t *at, const uint8_t *end)
+{
+    for (const uint8_t *next;
+         (next = templates_match(&parser->templates, at, end, &parser->object)); at = next) {
+        recorder_add_event(&parser->recorder, &parser->object);
+        parser->has_moved = true;
+    }
+    parser->event_start = at;
+    parser->event_room = end - at;
+    parser->numbers.count = parser->events_ended = 0;
+    return at;
+}
+
+static const uint8_t *parse_object(Parser *parser, const uint8_t *at, const uint8_t *end)
+{
+    const uint8_t *next = end_of_next_object(at, end);
+    parser->has_ended_event = false;
+    yajl_status status = yajl_parse(parser->json, at, next - at);
+    if (status == yajl_status_error)
+        parser->state = judge_fault(parser);
+    parser->is_between_events = status == yajl_status_ok && next < end && parser->has_ended_event &&
+                                parser->depth == EVENTS_DEPTH &&
+                                parser->levels[EVENTS_DEPTH].scope == IN_EVENT;
+    if (parser->is_between_events && parser->event_start && parser->events_ended == 1)
+        templates_add(&parser->templates, parser->event_start, next - parser->event_start,
+                      parser->numbers.at, parser->numbers.count, &parser->object);
+    return status == yajl_status_ok
+               ? next
+               : at + MIN(yajl_get_bytes_consumed(parser->json), (size_t)(next - at));
 }
 
 ParserState parser_feed(Parser *parser, const uint8_t *text, size_t size, size_t *used)
 {
     const uint8_t *at = text, *end = text + size;
+    parser->event_start = NULL;
     while (at < end && parser->state == PARSER_WANTS_MORE) {
-        Skippable object = skim_find(at, end);
-        size_t length = (object.start ?: end) - at;
-        yajl_status status = yajl_parse(parser->json, at, length);
-        if (status == yajl_status_error)
-            parser->state = judge_fault(parser);
-        if (status != yajl_status_ok)
-            at += MIN(yajl_get_bytes_consumed(parser->json), length);
-        else
-            at = object.start && can_skip(parser, object) ? skim_over(object, end) : at + length;
+        if (parser->is_between_events)
+            at = recognize_events(parser, at, end);
+        if (at < end)
+            at = parse_object(parser, at, end);
     }
     *used = at - text;
     return parser->state;

@@ -44,9 +44,6 @@ typedef struct {
     VEC(RecordedEvent) events;
 } Track;
 
-/* This op only carries the arguments of the collective around it. */
-#define MESSAGE_OP "record_param_comms"
-
 /* What an event says about the collective or the send that it is part of. */
 typedef struct {
     uint32_t call, group, group_description, element_type; /* texts */
