@@ -16,6 +16,7 @@ typedef enum {
 typedef struct {
     int64_t total_ps;
     const Event *longest;
+    uint32_t calls;
     uint8_t treatment;
     uint8_t kind;   /* a Podprof__Activities__Kind */
     uint8_t column; /* its place among the largest */
@@ -47,6 +48,7 @@ static inline void count(const Tally *tally, Pass pass, TypeTally *type, const E
         return;
     if (pass == PASS_TOTAL) {
         type->total_ps += self_ps;
+        type->calls++;
         type->kind = kind;
         if (!type->longest || event->duration_ps > type->longest->duration_ps)
             type->longest = event;
@@ -213,6 +215,7 @@ static void describe(const Tally *tally, uint32_t type_id, Podprof__Activities *
                                                    : summarizer->grouping->ops[type_id].name);
     MESSAGE_APPEND(summarizer->arena, out, kinds,
                    is_infeed ? PODPROF__ACTIVITIES__KIND__INPUT : tally_of(tally, type_id)->kind);
+    MESSAGE_APPEND(summarizer->arena, out, calls, tally_of(tally, type_id)->calls);
     OpOrigin origin =
         tally->plane->kind == PLANE_GPU
             ? kernel_origin(summarizer, tally->plane, tally->gpu_uses, type_id)

@@ -37,6 +37,7 @@ static bool activities_are_whole(const Podprof__Activities *activities, size_t s
 {
     if (!activities || activities->n_kinds != activities->n_names ||
         activities->n_wheres != activities->n_scopes ||
+        (activities->n_calls && activities->n_calls != activities->n_names) ||
         (activities->n_scopes && activities->n_scopes != activities->n_names))
         return false;
     for (size_t i = 0; i < activities->n_kinds; i++) {

@@ -199,6 +199,10 @@ Cause cause_of_suspect(const Graph *graph, const Suspect *suspect, Arena *arena)
     cause.extra_ns = MIN(suspect->excess.extra_ns, suspect->extra_ns);
     if (label->kind == LABEL(WORK) && !(suspect->excess.is_new && label->name[0]))
         cause = cause_of_work(graph, suspect, arena);
+    if (suspect->has_more_work)
+        cause.advice =
+            "It runs more ops than other stages of its pipeline. Split the layers evenly, "
+            "which is what the cost assumes.";
     const PodTrace *own = trace_of(graph, suspect->lane), *peer = trace_of(graph, suspect->model);
     uint32_t late = 0;
     for (uint32_t round = 0; round < graph->rounds; round++)

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "common/statistics.h"
+#include "merge/verdict/stage_work.h"
 
 #define FAST_LANE_QUANTILE 0.10
 #define USUAL_ROUND_QUANTILE 0.25
@@ -34,6 +35,8 @@ typedef struct {
     bool of_hosts;
     VEC(Row) rows;
     double *scratch; /* as long as the rows or the rounds */
+    double mean_level_ns;
+    const Row *slowest;
 } Table;
 
 static double quantile_in_place(double *values, size_t count, double quantile)
@@ -87,10 +90,14 @@ static double calm_ns(const Row *row, uint32_t round)
 
 static void measure_levels(Table *table)
 {
+    table->mean_level_ns = 0;
+    table->slowest = table->rows.at;
     VEC_EACH(row, &table->rows) {
         row->level_ns = 0;
         for (uint32_t round = 0; round < table->graph->rounds; round++)
             row->level_ns += calm_ns(row, round) / table->graph->rounds;
+        table->mean_level_ns += row->level_ns / table->rows.count;
+        table->slowest = row->level_ns > table->slowest->level_ns ? row : table->slowest;
     }
 }
 
@@ -106,16 +113,14 @@ static double round_shift_ns(const Table *table, uint32_t round)
 static bool varies_widely(const Table *table)
 {
     const Graph *graph = table->graph;
-    double squares = 0, mean_ns = 0;
+    double squares = 0;
     for (uint32_t round = 0; round < graph->rounds; round++) {
         double shift_ns = round_shift_ns(table, round);
         VEC_EACH(row, &table->rows)
             squares += pow(calm_ns(row, round) - row->level_ns - shift_ns, 2);
     }
-    VEC_EACH(row, &table->rows)
-        mean_ns += row->level_ns / table->rows.count;
     return sqrt(squares / (table->rows.count - 1) / (graph->rounds - 1)) >=
-           MAX(UNEVEN_VARIATION * mean_ns, UNEVEN_STEP_SHARE * graph->step_ns);
+           MAX(UNEVEN_VARIATION * table->mean_level_ns, UNEVEN_STEP_SHARE * graph->step_ns);
 }
 
 static uint32_t count_spiking_rounds(const Table *table)
@@ -219,11 +224,25 @@ static void add_uneven(const Table *table)
     }
 }
 
+/* The layers that long stages give up go to the short ones. The longest has those cuts. */
+static void lengthen_short_stages(const Table *table)
+{
+    VEC_EACH(row, &table->rows) {
+        if (row->level_ns > 0 && row->level_ns < table->mean_level_ns)
+            own_time_cut_evenly(table->graph, (LaneRounds){row->lane, 0, table->graph->rounds},
+                                1 - table->mean_level_ns / row->level_ns, &table->found->cuts);
+    }
+}
+
 static void add_if_steady(const Table *table, Row *row, const Row *model, bool is_uneven)
 {
     const Graph *graph = table->graph;
     double extra_ns = row->level_ns - model->level_ns, squares = 0;
     if (extra_ns < MIN_STEADY_SHARE * graph->step_ns)
+        return;
+    bool has_more_work = stage_has_more_work(graph, row->lane, model->lane, extra_ns);
+    double cut_ns = has_more_work ? row->level_ns - table->mean_level_ns : extra_ns;
+    if (cut_ns <= 0)
         return;
     uint32_t rounds = graph->rounds, late = 0;
     for (uint32_t round = 0; round < rounds; round++) {
@@ -241,10 +260,13 @@ static void add_if_steady(const Table *table, Row *row, const Row *model, bool i
     suspect->model = model->lane;
     suspect->extra_ns = extra_ns;
     suspect->noise_ns = noise_ns;
+    suspect->has_more_work = has_more_work;
     suspect->excess =
         own_time_cut_towards(graph, (LaneRounds){row->lane, 0, rounds, row->spike_cuts_ns},
                              (LaneRounds){model->lane, 0, rounds, model->spike_cuts_ns},
-                             extra_ns * rounds, &table->found->cuts);
+                             cut_ns * rounds, &table->found->cuts);
+    if (has_more_work && row == table->slowest)
+        lengthen_short_stages(table);
     suspect->end_cut = table->found->cuts.count;
 }
 

@@ -17,9 +17,10 @@ typedef struct {
     const Lane *lane, *model;
     Slowness slowness;
     Excess excess;
-    double extra_ns; /* in each round in which it is late */
-    double noise_ns; /* the standard error of that */
-    bool *is_late;   /* by round */
+    double extra_ns;    /* in each round in which it is late */
+    double noise_ns;    /* the standard error of that */
+    bool has_more_work; /* than other stages of its pipeline, to which the cuts move it */
+    bool *is_late;      /* by round */
     size_t first_cut, end_cut;
 } Suspect;
 

@@ -199,6 +199,27 @@ def test_a_slow_stage_is_priced_through_its_sends(tmp_path):
     check_straggler(tmp_path, job, ["rank1"])
 
 
+def test_a_stage_with_more_layers_is_priced_against_an_even_split(tmp_path):
+    def job(is_faulty):
+        counts = [4, 12, 4, 4] if is_faulty else [6] * 4
+
+        def step(ranks, _):
+            for tick in range(8 + 3):
+                for rank in reversed(ranks):
+                    if 0 <= tick - rank.rank < 8:
+                        layers(rank, count=counts[rank.rank], kernel_us=1000)
+                        if rank is not ranks[-1]:
+                            pair = ranks[rank.rank : rank.rank + 2]
+                            collective(pair, 100, ["send", "recv"], kind="mesh_pp")
+            collective(ranks, 100)
+            for rank in ranks:
+                rank.synchronize()
+
+        return train(4, step)
+
+    assert "Split the layers" in check_straggler(tmp_path, job, ["rank1"])["next_step"]
+
+
 def test_a_wait_in_gloo_beside_nccl_is_not_the_waiters_fault(tmp_path):
     def job(is_faulty):
         def step(ranks, number):
@@ -210,6 +231,22 @@ def test_a_wait_in_gloo_beside_nccl_is_not_the_waiters_fault(tmp_path):
         return train(4, step)
 
     assert check_straggler(tmp_path, job, ["rank0"])["cause"] == "save_checkpoint"
+
+
+def test_a_recompile_costs_its_slow_first_run_too(tmp_path):
+    def job(is_faulty):
+        def fault(rank, number):
+            if is_faulty and number % 4 == 2:
+                rank.spend("_compile.compile_inner (dynamo_timed)", 300_000)
+                return {"kernel_us": 5000}
+
+        return train(2, ddp(fault), steps=17)
+
+    slow, fast = verdict_of(tmp_path / "slow", job(True)), verdict_of(tmp_path / "fast", job(False))
+    finding = slow["findings"][0]
+    assert (finding["kind"], finding["cause_kind"]) == ("overhead", "compile")
+    assert finding["cost_ms_per_step"] == pytest.approx((300 + 120) / 4, rel=0.05)
+    assert not fast["findings"]
 
 
 def test_a_job_that_cannot_launch_fast_enough_is_told_so(tmp_path):

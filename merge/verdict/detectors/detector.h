@@ -48,6 +48,9 @@ typedef struct {
 } Loss;
 
 Loss analysis_price(const Analysis *analysis, SegmentFilter *is_lost, const void *context);
+/* Also counts how much longer the work takes when it first runs, with nothing tuned or cached. */
+Loss analysis_price_compiling(const Analysis *analysis, SegmentFilter *is_lost,
+                              const void *context);
 Podprof__Finding *finding_of_loss(const Analysis *analysis, Podprof__Finding__Kind kind,
                                   Cause cause, Loss loss);
 /* The label with the largest share of the budget among those kinds, given as bits. */

@@ -90,7 +90,9 @@ static void report(Analysis *analysis, Source source, Loss loss)
  * the input's, so host code is charged no more than the cores were idle for it. */
 static Loss price(const Analysis *analysis, const Choice *choice)
 {
-    Loss loss = analysis_price(analysis, is_chosen, choice);
+    Loss loss = choice->sources == 1 << COMPILING
+                    ? analysis_price_compiling(analysis, is_chosen, choice)
+                    : analysis_price(analysis, is_chosen, choice);
     const double *shares = analysis->budget.shares;
     double most_ns = (shares[PART_HOST] + shares[PART_COMPILE]) * analysis->graph->step_ns;
     if (analysis->graph->traces[0].ledger->links_are_recorded && !loss.occurrences)

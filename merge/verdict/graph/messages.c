@@ -2,7 +2,8 @@
 
 /* How many messages on either side, in the order of time, are weighed as partners. */
 enum { NEIGHBOURS = 16 };
-#define USUAL_PEER_SHARE 0.95
+/* Two ranks are peers if they have this share of the pairs that either has with any one rank. */
+#define USUAL_PEER_SHARE 0.25
 
 /* The start or the end of a message. */
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
 typedef struct {
     int64_t distance_ns;
     PeerMessage *one, *other;
+    double votes; /* for the two ranks; 0 unless the distance is within the doubt */
 } Candidate;
 
 typedef VEC(Candidate) Candidates;
@@ -27,7 +29,7 @@ static int compare_moments(const void *left, const void *right)
 static int compare_candidates(const void *left, const void *right)
 {
     const Candidate *a = left, *b = right;
-    return COMPARE(a->distance_ns, b->distance_ns) ?: COMPARE(a->one, b->one) ?: COMPARE(a->other, b->other);
+    return COMPARE(b->votes, a->votes) ?: COMPARE(a->distance_ns, b->distance_ns) ?: COMPARE(a->one, b->one) ?: COMPARE(a->other, b->other);
 }
 
 static bool can_pair(const PeerMessage *a, const PeerMessage *b, int64_t doubt_ns)
@@ -62,70 +64,141 @@ static Candidates list_candidates(PeerMessage *messages, size_t count, int64_t d
     return found;
 }
 
-static uint64_t peers_key(const Candidate *pair)
-{
-    return (uint64_t)MIN(pair->one->trace, pair->other->trace) << 32 |
-           MAX(pair->one->trace, pair->other->trace);
-}
-
-static void take(const Candidate *pair)
-{
-    if (pair->one->partner != INDEX_NONE || pair->other->partner != INDEX_NONE)
-        return;
-    pair->one->partner = pair->other->call;
-    pair->other->partner = pair->one->call;
-}
-
-/* How often each two ranks could have been partners, and each rank's highest such count. */
+/* Two ranks that may exchange messages. */
 typedef struct {
-    Index peers, traces;
-    uint32_t *votes, *most_votes;
-} Poll;
+    uint32_t traces[2];
+    double votes;
+    uint32_t close_pairs;
+} Link;
 
-static void vote(Poll *poll, const Candidate *pair)
+typedef struct {
+    Index positions;
+    VEC(Link) all;
+    uint32_t *most_close_pairs; /* by trace, with any one other */
+} Links;
+
+static Link *link_of(Links *links, const Candidate *pair)
 {
-    uint32_t *own = &poll->votes[index_add(&poll->peers, peers_key(pair), 0, poll->peers.count)];
-    *own += 1 + can_pair(pair->one, pair->other, 0);
-    for (int side = 0; side < 2; side++) {
-        uint32_t trace = (side ? pair->other : pair->one)->trace;
-        uint32_t *most = &poll->most_votes[index_add(&poll->traces, trace, 0, poll->traces.count)];
-        *most = MAX(*most, *own);
+    uint32_t low = MIN(pair->one->trace, pair->other->trace),
+             high = MAX(pair->one->trace, pair->other->trace);
+    uint32_t position = index_add(&links->positions, low, high, links->all.count);
+    if (position == links->all.count)
+        VEC_PUSH(&links->all, (Link){{low, high}});
+    return &links->all.at[position];
+}
+
+static bool is_usual(const Links *links, const Link *link)
+{
+    const uint32_t *most = links->most_close_pairs;
+    return link->close_pairs >=
+           USUAL_PEER_SHARE * MAX(most[link->traces[0]], most[link->traces[1]]);
+}
+
+/* Each message votes for every rank that may have released it, the more the closer it was. The
+ * candidates must be in the order of their distance. */
+static void count_votes(Candidates *candidates, Links *links, int64_t doubt_ns)
+{
+    g_auto(Index) voted = {0};
+    VEC_EACH(pair, candidates) {
+        size_t known = voted.count;
+        if (pair->distance_ns <= doubt_ns &&
+            index_add(&voted, pair->one->call, pair->other->trace, known) == known)
+            link_of(links, pair)->votes += 1 - (double)pair->distance_ns / (doubt_ns + 1);
+    }
+    VEC_EACH(pair, candidates)
+        pair->votes = pair->distance_ns <= doubt_ns ? link_of(links, pair)->votes : 0;
+}
+
+static bool take(PeerMessage *one, PeerMessage *other)
+{
+    if (one->partner != INDEX_NONE || other->partner != INDEX_NONE)
+        return false;
+    one->partner = other->call;
+    other->partner = one->call;
+    return true;
+}
+
+/* Another stage, or a pipeline that runs alongside, often fits as well. But a true peer fits every
+ * time, so the ranks that fit most often choose first. */
+static void take_close_pairs(const Candidates *candidates, Links *links)
+{
+    VEC_EACH(pair, candidates) {
+        if (!pair->votes || !take(pair->one, pair->other))
+            continue;
+        Link *link = link_of(links, pair);
+        link->close_pairs++;
+        for (int side = 0; side < 2; side++) {
+            uint32_t *most = &links->most_close_pairs[link->traces[side]];
+            *most = MAX(*most, link->close_pairs);
+        }
     }
 }
 
-static bool are_usual_peers(const Poll *poll, const Candidate *pair)
+typedef VEC(PeerMessage *) Queue;
+
+static int compare_arrivals(const void *left, const void *right)
 {
-    return poll->votes[index_find(&poll->peers, peers_key(pair), 0)] >=
-           USUAL_PEER_SHARE *
-               MAX(poll->most_votes[index_find(&poll->traces, pair->one->trace, 0)],
-                   poll->most_votes[index_find(&poll->traces, pair->other->trace, 0)]);
+    const PeerMessage *a = *(PeerMessage *const *)left, *b = *(PeerMessage *const *)right;
+    return COMPARE(a->arrival_ns, b->arrival_ns) ?: COMPARE(a, b);
 }
 
-/* A rank of a pipeline that runs alongside often fits as well. But a true peer fits every time, so
- * those that fit most often are tried first. */
+static void take_in_order(const Queue *sends, const Queue *receives)
+{
+    size_t next = 0;
+    VEC_EACH(receive, receives) {
+        while (next < sends->count && (sends->at[next]->partner != INDEX_NONE ||
+                                       sends->at[next]->end_ns < (*receive)->arrival_ns))
+            next++;
+        if (next < sends->count && can_pair(sends->at[next], *receive, 0))
+            take(sends->at[next], *receive);
+    }
+}
+
+/* gloo leaves a send open until its caller asks after it. If the receive came later, their times
+ * have nothing in common, but they keep their order. */
+static void take_queued(PeerMessage *messages, size_t count, const Links *links, size_t traces)
+{
+    g_autofree Queue *sends = g_new0(Queue, traces), *receives = g_new0(Queue, traces);
+    for (PeerMessage *message = messages; message < messages + count; message++) {
+        bool is_send = message->direction == PODPROF__COLLECTIVE_OP__DIRECTION__SEND;
+        if (message->partner == INDEX_NONE)
+            VEC_PUSH(&(is_send ? sends : receives)[message->trace], message);
+    }
+    for (size_t trace = 0; trace < traces; trace++) {
+        VEC_SORT(&sends[trace], compare_arrivals);
+        VEC_SORT(&receives[trace], compare_arrivals);
+    }
+    VEC_EACH(link, &links->all) {
+        for (int side = 0; side < 2 && is_usual(links, link); side++)
+            take_in_order(&sends[link->traces[side]], &receives[link->traces[!side]]);
+    }
+    for (size_t trace = 0; trace < traces; trace++) {
+        VEC_FREE(&sends[trace]);
+        VEC_FREE(&receives[trace]);
+    }
+}
+
 void messages_pair(PeerMessage *messages, size_t count, int64_t doubt_ns)
 {
-    Candidates candidates = list_candidates(messages, count, doubt_ns);
-    Poll poll = {.votes = g_new0(uint32_t, candidates.count + 1),
-                 .most_votes = g_new0(uint32_t, count + 1)};
-    g_auto(Index) voted = {0};
-    VEC_EACH(pair, &candidates) {
-        size_t known = voted.count;
-        if (index_add(&voted, MIN(pair->one->call, pair->other->call),
-                      MAX(pair->one->call, pair->other->call), known) == known)
-            vote(&poll, pair);
-    }
-    for (size_t i = 0; i < count; i++)
+    size_t traces = 1;
+    for (size_t i = 0; i < count; i++) {
         messages[i].partner = INDEX_NONE;
-    VEC_EACH(pair, &candidates) {
-        if (are_usual_peers(&poll, pair))
-            take(pair);
+        traces = MAX(traces, messages[i].trace + (size_t)1);
     }
+    Candidates candidates = list_candidates(messages, count, doubt_ns);
+    Links links = {.most_close_pairs = g_new0(uint32_t, traces)};
+    count_votes(&candidates, &links, doubt_ns);
+    VEC_SORT(&candidates, compare_candidates);
+    take_close_pairs(&candidates, &links);
+    VEC_EACH(pair, &candidates) {
+        if (is_usual(&links, link_of(&links, pair)))
+            take(pair->one, pair->other);
+    }
+    take_queued(messages, count, &links, traces);
     VEC_EACH(pair, &candidates)
-        take(pair);
+        take(pair->one, pair->other);
     VEC_FREE(&candidates);
-    index_clear(&poll.peers);
-    index_clear(&poll.traces);
-    g_free(poll.votes);
-    g_free(poll.most_votes);
+    index_clear(&links.positions);
+    VEC_FREE(&links.all);
+    g_free(links.most_close_pairs);
 }
