@@ -1,5 +1,6 @@
 """Pod security acts on pods, so these look at what the controllers get to make."""
 
+import podprof
 import pytest
 
 
@@ -26,6 +27,23 @@ def test_services_select_their_pods(plane):
         selector = plane.get("service", service)["spec"]["selector"]
         for pod in plane.pods(prefix, count):
             assert selector.items() <= pod["metadata"]["labels"].items()
+
+
+def test_pytorch_and_its_worker_share_one_directory_at_one_path(plane):
+    pod = plane.pods("torch-train-", 4)[0]
+    worker, train = pod["spec"]["initContainers"][0], pod["spec"]["containers"][0]
+    settings = {entry["name"]: entry.get("value") for entry in worker["env"] + train["env"]}
+    directory = settings["KINETO_IPC_SOCKET_DIR"]
+    assert settings["PODPROF_TARGET"] == f"kineto:{directory}"
+    for container in worker, train:
+        assert {"name": "podprof-kineto", "mountPath": directory} in container["volumeMounts"]
+    volumes = {volume["name"]: volume for volume in pod["spec"]["volumes"]}
+    assert plane.get("secret", volumes["podprof-key"]["secret"]["secretName"])["data"]
+    shipped = (podprof.ROOT / "deploy/share/podprof/kineto.conf").read_text().strip()
+    config = plane.get("configmap", volumes["kineto"]["configMap"]["name"])
+    assert config["data"] == {"kineto.conf": shipped}
+    selector = plane.get("service", pod["spec"]["subdomain"])["spec"]["selector"]
+    assert selector.items() <= pod["metadata"]["labels"].items()
 
 
 def test_workers_get_only_their_own_key(plane):

@@ -14,7 +14,7 @@ ALL_NODES = f"--nodes={len(NODES)}"
 
 class Cluster:
     def __init__(self, lab):
-        image = lab.machine_image("slurm", "slurmctld slurmd slurm-client munge")
+        image = lab.machine_image("slurm", "slurmctld slurmd slurm-client munge python3")
         home = f"--volume={lab.volume()}:/home"
         self.machines = {host: lab.boot(image, host, home) for host in ["head", *NODES]}
         self.head = self.machines["head"]

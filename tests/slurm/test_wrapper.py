@@ -1,5 +1,9 @@
 """podprof-slurm-run, as a user with no help from the site."""
 
+import json
+
+import kineto
+from podprof import ROOT
 from slurm_jobs import NODES, assert_whole, training
 
 
@@ -59,6 +63,22 @@ def test_captures_a_port_range_on_request_with_the_jobs_keys(cluster):
     operate(job, "unset PODPROF_KEY; podprof hosts", code=1)
     finish(job)
     assert_clean(job)
+
+
+def test_pytorch_gets_its_variables_and_every_rank_is_captured(cluster):
+    rank = kineto.train(1, lambda ranks, _: ranks[0].op("aten::mm", 2000))[0]
+    cluster.sh("cat >trace.json", input=json.dumps(rank.document()))
+    cluster.sh("cat >client.py", input=(ROOT / "tests/support/kineto_client.py").read_text())
+    command = """srun bash -c '
+        test $KINETO_USE_DAEMON = 1 && grep -q INTERVAL $KINETO_CONFIG || exit 1
+        python3 client.py trace.json &
+        echo training
+        until test -e finish; do sleep 0.1; done
+        kill $!'"""
+    job = start(cluster, "--target kineto:/tmp/podprof-$SLURM_JOB_ID", command)
+    operate(job, "podprof capture --expect 3 --duration 500ms --run torch")
+    assert_whole(result(job, "torch", "manifest"), [f"{n}_rank{i}" for i, n in enumerate(NODES)])
+    finish(job)
 
 
 def test_names_a_node_whose_worker_never_came(cluster):
