@@ -1,11 +1,13 @@
 """Writes the fuzzers' first inputs into DIR/NAME, from the fixtures and from synthetic traces."""
 
+import gzip
 import json
 import pathlib
 import shutil
 import subprocess
 import sys
 
+import kineto
 from debug_events import write_fuzz_seeds
 from podprof import FIXTURES, run
 from synthetic import KINDS, Pod
@@ -23,6 +25,29 @@ def write_manifests(folder):
     for state, traces in ("complete", [first, third]), ("capturing", [first, lost]), ("failed", []):
         text = json.dumps(manifest | {"state": state, "traces": traces}, separators=(",", ":"))
         (folder / state).write_text(text)
+
+
+def write_kineto(folder):
+    def step(ranks, _):
+        for rank in ranks:
+            rank.spend("train.py(7): forward", 30, "python_function")
+            rank.op("aten::mm", 200)
+            memory = {"Device Type": 1, "Addr": 64, "Bytes": 8, "Total Allocated": 8}
+            instant = {"ph": "i", "cat": "cpu_instant_event", "name": "[memory]", "ts": rank.now}
+            rank.events.append(instant | {"pid": kineto.MAIN, "tid": kineto.MAIN, "args": memory})
+        kineto.collective(ranks, 50, ["send", "recv"])
+        kineto.collective(ranks, 50)
+        kineto.gloo_barrier(ranks)
+        ranks[0].synchronize()
+
+    folder.mkdir()
+    for marked in True, False:
+        document = kineto.train(2, step, steps=3, marked=marked)[0].document()
+        (folder / f"lines-{marked}").write_text(json.dumps(document, indent=1))
+        (folder / f"compact-{marked}").write_text(json.dumps(document, separators=(",", ":")))
+    document["traceEvents"] = [event for event in document["traceEvents"] if event["pid"]]
+    (folder / "cpu").write_text(json.dumps(document))
+    (folder / "gzip").write_bytes(gzip.compress(json.dumps(document).encode()))
 
 
 def main(root):
@@ -46,6 +71,7 @@ def main(root):
     run("tool", "hlo_proto", FIXTURES / "recorded/jax-3rank-shardmap-slow0", "--out", hlo)
     shutil.copy(FIXTURES / "hlo/tf23.hlo_proto.pb", hlo)
     write_fuzz_seeds(root / "debug")
+    write_kineto(root / "kineto")
     write_manifests(root / "manifest")
 
 
