@@ -11,7 +11,7 @@
 
 #define HOW_TO_RECORD_HLO                                                                          \
     "Run the step under XLA (jax.jit, or tf.function with jit_compile=True), and capture with "    \
-    "--option enable_hlo_proto=true"
+    "--option enable_hlo_proto=true; plain PyTorch has no HLO"
 
 enum { HLO_MAX_CALL_DEPTH = 128, HLO_MAX_NAME = 2048, HLO_FIELD_WORDS = 2 };
 

@@ -185,6 +185,12 @@ def test_summaries_give_the_same_verdict_and_diff_takes_traces(tmp_path):
     assert "rank2" in run("diff", unpack_case("torch-ddp-healthy", tmp_path), slow).stdout
 
 
+def test_a_slow_loader_is_not_sent_to_tf_data(tmp_path):
+    answer = tool("input_pipeline_analyzer", unpack_case("torch-ddp-slow-loader", tmp_path))
+    assert "num_workers" in answer["recommendation"]["details"][0]
+    assert "trace_viewer" in answer["recommendation"]["summaryNextStep"]
+
+
 def test_memory_events_become_a_profile(tmp_path):
     rank = job(1)[0]
     product = next(event for event in rank.events if event["name"] == "aten::mm")

@@ -5,6 +5,9 @@
 #include "merge/views/figures.h"
 #include "proto/packed.h"
 
+/* The category of a wait for PyTorch's loader, which has no stages. */
+#define INPUT_OF_LOADER "DataLoader"
+
 typedef Xprof__InputPipelineAnalysisResult InputAnalysis;
 
 InputAnalysis *input_analysis_new(const Pod *pod, Arena *arena);

@@ -19,7 +19,7 @@ static const struct {
                        "more files at once, or cache the data."},
     [PREPROCESSING] = {"Preprocessing", "Most input time goes to preprocessing. If steps wait for "
                                         "it, run maps in parallel, or do the work beforehand."},
-    [LOADER] = {"DataLoader",
+    [LOADER] = {INPUT_OF_LOADER,
                 "Most input time goes to waiting for a DataLoader. Raise its num_workers, "
                 "and set pin_memory and persistent_workers."},
 };

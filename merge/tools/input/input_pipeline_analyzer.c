@@ -70,9 +70,12 @@ void input_judge(Arena *arena, const InputAnalysis *analysis, char **classificat
         *statement = arena_printf(
             arena, "The job is %s input-bound: input takes %.1f%% of the step time, most on %s.",
             highly ? "highly" : "moderately", share, host);
+        bool has_stages = false;
+        for (size_t i = 0; i < analysis->n_input_op_details; i++)
+            has_stages |= !g_str_equal(analysis->input_op_details[i]->category, INPUT_OF_LOADER);
         analysis->recommendation->summary_next_step =
-            analysis->n_input_op_details ? "Run tf_data_bottleneck_analysis to find the slow stage."
-                                         : "Look at that host's input thread in trace_viewer.";
+            has_stages ? "Run tf_data_bottleneck_analysis to find the slow stage."
+                       : "Look at that host's input thread in trace_viewer.";
     }
 }
 
