@@ -2,6 +2,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/support/columns.h"
+#include "cli/support/site.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "merge/diff/diff.h"
@@ -98,6 +99,32 @@ static ExitCode conclude(const Podprof__Diff *diff, GError **error)
     return partial ? EXIT_PARTIAL : EXIT_COMPLETE;
 }
 
+/* A word that is no path is the name of one of the collector's runs. */
+static char *find_run(Arena *arena, Site *site, char *word, GError **error)
+{
+    if (strchr(word, '/') || g_file_test(word, G_FILE_TEST_EXISTS))
+        return word;
+    const Podprof__Reply *reply = site->job || site_settle(site, KEY_ROLE_OPERATOR, error)
+                                      ? site_list(arena, site, REQUEST(RUNS), error)
+                                      : NULL;
+    if (!reply) {
+        g_prefix_error(error, "%s is no file or folder, and cannot be looked up as a run: ", word);
+        return NULL;
+    }
+    for (size_t i = 0; i < reply->runs->n_runs; i++) {
+        const Podprof__RunStatus *run = reply->runs->runs[i];
+        if (!g_str_equal(run->run, word))
+            continue;
+        if (g_file_test(run->directory, G_FILE_TEST_IS_DIR))
+            return run->directory;
+        fail(error, "this machine does not see the run %s; copy %s here from the collector's", word,
+             *run->directory ? run->directory : "its folder");
+        return NULL;
+    }
+    fail(error, "%s is no file or folder, nor a run that `podprof runs` lists", word);
+    return NULL;
+}
+
 static Pod *load_run(char *path, Inputs **inputs, GError **error)
 {
     Pod *pod = NULL;
@@ -114,10 +141,12 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
 {
     g_autofree char *fail_over_text = NULL;
     gboolean json = false;
+    g_auto(Site) site = {0};
     const GOptionEntry entries[] = {
         {"fail-over", 0, 0, G_OPTION_ARG_FILENAME, &fail_over_text,
          "Exit with 4 if B's step time exceeds A's by more than this, such as 5%", "SHARE"},
         {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print every change, as JSON"},
+        SITE_OPTIONS(site),
         {0},
     };
     double fail_over = 0;
@@ -127,12 +156,17 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     if (argc != 1 + RUN_COUNT)
         return command_misused(error, "give two runs: the baseline, then the one to judge");
 
+    g_autoptr(Arena) arena = arena_new();
+    char *paths[RUN_COUNT];
+    for (int i = 0; i < RUN_COUNT; i++) {
+        if (!(paths[i] = find_run(arena, &site, argv[1 + i], error)))
+            return EXIT_FAILED;
+    }
     g_autoptr(Inputs) inputs_a = NULL, inputs_b = NULL;
-    g_autoptr(Pod) a = load_run(argv[1], &inputs_a, error);
-    g_autoptr(Pod) b = a ? load_run(argv[2], &inputs_b, error) : NULL;
+    g_autoptr(Pod) a = load_run(paths[0], &inputs_a, error);
+    g_autoptr(Pod) b = a ? load_run(paths[1], &inputs_b, error) : NULL;
     if (!b)
         return EXIT_FAILED;
-    g_autoptr(Arena) arena = arena_new();
     const Podprof__Diff *diff =
         diff_runs((const Pod *[]){a, b}, fail_over_text ? &fail_over : NULL, arena);
     if (json)
@@ -147,7 +181,7 @@ const Command diff_command = {
     .arguments = "A B",
     .summary = "Show what changed between two runs, or gate on the step time",
     .details = "A and B are each a run directory, a log directory (its newest run), a folder of "
-               "traces,\nor one trace or summary.",
+               "traces,\none trace or summary, or a name that `podprof runs` prints.",
     .example = "podprof diff logs/plugins/profile/before logs/plugins/profile/after --fail-over 5%",
     .run = run,
 };

@@ -18,6 +18,7 @@ static void add_run(Columns *columns, const Podprof__RunStatus *run)
         columns_add(columns, "%.1f ms", run->step_time_ms);
     else
         columns_add(columns, "-");
+    columns_add(columns, "%s", *run->headline ? run->headline : "-");
     columns_add(columns, "%s", run->cause);
 }
 
@@ -27,7 +28,7 @@ static void print(const Podprof__Reply *reply)
         log_info("there are no runs yet; `podprof capture` makes one");
         return;
     }
-    Columns *columns = columns_new("RUN\tJOB\tSTART\tSTATE\tTRACES\tRAW\tSIZE\tSTEP\t");
+    Columns *columns = columns_new("RUN\tJOB\tSTART\tSTATE\tTRACES\tRAW\tSIZE\tSTEP\tVERDICT\t");
     for (size_t i = 0; i < reply->runs->n_runs; i++)
         add_run(columns, reply->runs->runs[i]);
     columns_finish(columns);
@@ -41,7 +42,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
 const Command runs_command = {
     .name = "runs",
     .arguments = "",
-    .summary = "List the collector's runs and their state",
+    .summary = "List the collector's runs, with their state and verdict",
     .details = "A run is capturing, complete, partial or failed. RAW counts the raw traces that\n"
                "are on the collector; `podprof fetch` gets the others.",
     .example = "podprof runs --collector head:7420",

@@ -185,7 +185,10 @@ static void print_table(const Podprof__RunResult *result)
     }
     columns_finish(columns);
     g_autofree char *directory = text_printable(result->directory);
-    printf("\nThe run is %s: %s\n", run_state_name(manifest->state), directory);
+    putchar('\n');
+    if (manifest->merge == RUN_STATE(COMPLETE) || manifest->merge == RUN_STATE(PARTIAL))
+        printf("The report: %s/podprof/report.html\n", directory);
+    printf("The run is %s: %s\n", run_state_name(manifest->state), directory);
 }
 
 void follow_print_receipt(const Podprof__RunResult *result, bool json)

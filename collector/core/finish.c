@@ -1,5 +1,7 @@
 #include "collector/core/finish.h"
 
+#include "collector/core/headline.h"
+
 /* How long a finished run stays in memory, for an operator whose result got lost. */
 #define KEEP_FINISHED (30 * SECOND)
 
@@ -54,6 +56,7 @@ void finish_merged(Finish *finish, const MergeResult *result)
     };
     run->manifest->step_time_ms = verdict ? verdict->step_time_ms : 0;
     run->manifest->steps = verdict ? verdict->steps : 0;
+    run->manifest->headline = verdict ? headline_of_verdict(run->arena, verdict) : "";
     if (!run->changed_since_merge)
         run->manifest->merge = result->state;
     run_changed(run);

@@ -314,6 +314,7 @@ void store_visit_runs(const Store *store, RunVisitor *visit, void *context)
 }
 
 typedef struct {
+    const Store *store;
     Arena *arena;
     const char *job;
     Podprof__RunList *list;
@@ -328,6 +329,9 @@ static void list_run(const Manifest *manifest, void *context)
     run->run = arena_strdup(listing->arena, manifest->run);
     run->job = arena_strdup(listing->arena, manifest->job);
     run->cause = arena_strdup(listing->arena, manifest->cause);
+    run->headline = arena_strdup(listing->arena, manifest->headline);
+    g_autofree char *directory = store_run_directory(listing->store, manifest->run);
+    run->directory = arena_strdup(listing->arena, directory);
     run->state = manifest->state;
     run->start_ns = manifest->start_ns;
     run->duration_ms = manifest->duration_ms;
@@ -352,7 +356,7 @@ static int compare_runs(const void *a, const void *b)
 
 Podprof__RunList *store_list_runs(const Store *store, Arena *arena, const char *job)
 {
-    Listing listing = {arena, job, MESSAGE_NEW(arena, podprof__run_list)};
+    Listing listing = {store, arena, job, MESSAGE_NEW(arena, podprof__run_list)};
     listing.list->format = RUN_LIST_FORMAT;
     store_visit_runs(store, list_run, &listing);
     SORT(listing.list->runs, listing.list->n_runs, compare_runs);

@@ -71,11 +71,11 @@ static char *reason_for_no_steps(const Summarizer *summarizer)
                "of a DataLoader; capture for longer";
     if (launches > 3)
         return "nothing marks its steps, and no program repeats regularly; annotate the steps";
-    return arena_printf(arena,
-                        "its window of %.3g s holds no whole marked step, and no program runs more "
-                        "than %u time%s in it; capture for longer, as with --steps",
-                        summarizer->trace->window_ps / 1e12, MAX(launches, 1),
-                        plural(MAX(launches, 1)));
+    return arena_printf(
+        arena,
+        "its window of %.3g s holds no whole marked step, and no program runs more "
+        "than %u time%s in it; capture for longer, as with `podprof capture --steps 10`",
+        summarizer->trace->window_ps / 1e12, MAX(launches, 1), plural(MAX(launches, 1)));
 }
 
 void summarize_steps(Summarizer *summarizer)

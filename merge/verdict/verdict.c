@@ -83,7 +83,7 @@ static char *find_obstacle(const Graph *graph, Arena *arena)
         return "there are no steps or collectives to compare";
     return arena_printf(arena,
                         "%u whole step%s can be compared, and it takes %d; capture for longer, as "
-                        "with --steps 10",
+                        "with `podprof capture --steps 10`",
                         rounds, plural(rounds), MIN_ROUNDS);
 }
 

@@ -127,3 +127,18 @@ def test_a_log_directory_that_comes_back_gets_its_run(pod):
     pod.restart(pod.workers["node0"]).wait_for_line("connected")
     away.rename(pod.logdir)
     assert statuses(pod.wait_for_state("a", "complete")) == STORED
+
+
+def test_a_run_is_listed_with_its_verdict_and_compared_by_its_name(tmp_path):
+    with Pod(tmp_path) as pod:
+        pod.start_collector()
+        pod.start_hosts(3, traces=sorted((podprof.RECORDED / "jax-3rank-slow1").glob("*.pb")))
+        for name in "before", "after":
+            said = pod.operate("capture", "--duration", "50ms", "--run", name).stdout
+        report = pod.run_dir("after") / "podprof/report.html"
+        assert f"The report: {report}\n" in said and report.exists()
+        [finding, *_] = json.loads(report.with_name("verdict.json").read_text())["findings"]
+        headline = f"straggler {finding['traces'][0]}, {finding['cost_share']:.0%}"
+        assert pod.operate("runs").stdout.count(headline) == 2
+        assert "Passed" in pod.operate("diff", "before", "after", "--fail-over", "5%").stdout
+        assert "nor a run" in pod.operate("diff", "before", "never", code=1).stderr
