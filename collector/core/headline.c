@@ -1,5 +1,7 @@
 #include "collector/core/headline.h"
 
+#include <stdbool.h>
+
 #define KIND(name) PODPROF__FINDING__KIND__##name
 
 char *headline_of_verdict(Arena *arena, const Podprof__Verdict *verdict)

@@ -45,7 +45,7 @@ def write_kineto(folder):
         document = kineto.train(2, step, steps=3, marked=marked)[0].document()
         (folder / f"lines-{marked}").write_text(json.dumps(document, indent=1))
         (folder / f"compact-{marked}").write_text(json.dumps(document, separators=(",", ":")))
-    document["traceEvents"] = [event for event in document["traceEvents"] if event["pid"]]
+    document["traceEvents"] = [event for event in document["traceEvents"] if event.get("pid") != 0]
     (folder / "cpu").write_text(json.dumps(document))
     (folder / "gzip").write_bytes(gzip.compress(json.dumps(document).encode()))
 
