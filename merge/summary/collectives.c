@@ -135,7 +135,7 @@ void summarize_collectives(Summarizer *summarizer)
         if (core == summarizer->cores.at)
             group_calls_add_of_host(&found);
         total_calls(&found, core);
-        group_calls_judge_launches(core);
+        group_calls_judge_launches(summarizer->trace, core);
     }
     /* Only the ids that a host gives are the same on every host. */
     summarizer->profile->global_launch_ids = summarizer->device->runs_on_host && !found.ids_repeat;

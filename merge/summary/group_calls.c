@@ -74,15 +74,15 @@ void group_calls_add_of_host(Collectives *found)
     }
 }
 
-void group_calls_judge_launches(const CoreSource *core)
+void group_calls_judge_launches(const Trace *trace, const CoreSource *core)
 {
-    bool is_pipeline = false;
+    bool has_subgroups = trace->process_groups > 1;
     VEC_EACH(call, &core->calls)
-        is_pipeline |= call->is_message;
+        has_subgroups |= call->is_message;
     VEC_EACH(call, &core->calls) {
         Podprof__Launch *launch = core->out->launches[call->launch];
-        /* Each stage has groups of its own, which look alike unless they are named. */
+        /* Subgroups, such as each stage's of a pipeline, look alike unless they are named. */
         if (call->of_group && call->span.end_ps == launch->end_ps)
-            launch->ends_apart = !call->ends_at_once || (is_pipeline && !call->group_is_known);
+            launch->ends_apart = !call->ends_at_once || (has_subgroups && !call->group_is_known);
     }
 }

@@ -9,4 +9,4 @@ CollectiveCall group_call_name(Collectives *found, const Plane *plane, const Eve
 /* Adds the calls that the host's own threads ran, each for as long as the loop waited for it. */
 void group_calls_add_of_host(Collectives *found);
 /* Sets `ends_apart` in the core's launches, once the calls are totalled. */
-void group_calls_judge_launches(const CoreSource *core);
+void group_calls_judge_launches(const Trace *trace, const CoreSource *core);

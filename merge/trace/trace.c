@@ -149,6 +149,7 @@ static void set_time_base(Trace *trace)
                 requested_window_ps(stat_find(plane_stats(plane), "profile_options").text);
             trace->rank = stat_find(plane_stats(plane), "rank").bits;
             trace->world_size = stat_find(plane_stats(plane), "world_size").bits;
+            trace->process_groups = stat_find(plane_stats(plane), "process_groups").bits;
             trace->is_cut_short = stat_find(plane_stats(plane), "cut_short").bits;
         }
         VEC_EACH(line, &plane->lines) {

@@ -139,6 +139,7 @@ typedef struct {
     int64_t window_ps;         /* how long recording lasted */
     int64_t requested_ps;      /* how long it was asked to last; 0 if the file does not say */
     uint32_t rank, world_size; /* the latter is 0 if the file does not say */
+    uint32_t process_groups;   /* of the whole job; 0 if the file does not say */
     bool is_cut_short;         /* it lacks events from any part of the window */
     bool grouped;              /* whether the recorder wrote group_id stats */
 } Trace;

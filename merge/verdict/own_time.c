@@ -46,12 +46,12 @@ typedef struct {
 static void tally(const Graph *graph, LaneRounds rounds, double model_weight, Places *places)
 {
     const Point *marks = rounds.lane->marks;
-    uint32_t next_meeting = INDEX_NONE;
+    uint64_t next_meeting = INDEX_NONE;
     places->of_segment.count = 0;
     for (uint32_t i = marks[rounds.end].segment + 1; i-- > marks[rounds.first].segment;) {
         const Segment *segment = &graph->segments.at[i];
         if (segment_kind(graph, segment) == LABEL(MEETING))
-            next_meeting = segment->label;
+            next_meeting = (uint64_t)segment->turn << 32 | segment->label;
         uint32_t position =
             index_add(&places->positions, segment->label, next_meeting, places->all.count);
         if (position == places->all.count)

@@ -1,5 +1,7 @@
 """The verdict on PyTorch jobs with GPUs. A cost is checked against the same job without its fault."""
 
+import json
+
 import kineto
 import pytest
 from kineto import collective, train
@@ -171,6 +173,38 @@ def test_groups_are_kept_apart_and_carry_the_clocks_from_rank_to_rank(tmp_path):
         "mesh_dp 6": "rank1,rank3,rank5,rank7",
     }
     assert {row["bytes"] for row in rows} == {4e6}
+
+
+def test_unnamed_subgroups_that_end_apart_are_no_clock_offset(tmp_path):
+    def step(ranks, _):
+        for rank in ranks:
+            rank.spend("aten::mm", 100_000, "cpu_op")
+        for pair in ranks[:2], ranks[2:]:
+            kineto.gloo_barrier(pair)
+        for rank in ranks:
+            rank.spend("aten::mm", 50_000 if rank.rank == 2 else 10_000, "cpu_op")
+        for pair in ranks[::2], ranks[1::2]:
+            kineto.gloo_barrier(pair)
+
+    for rank in train(4, step):
+        document = rank.document()
+        document["distributedInfo"]["pg_count"] = 5
+        on_cpu = [e for e in document["traceEvents"] if e["cat"] not in ("kernel", "cuda_runtime")]
+        document |= {"traceEvents": on_cpu, "deviceProperties": []}
+        (tmp_path / f"rank{rank.rank}.json").write_text(json.dumps(document))
+    finding = merge(tmp_path / "out", tmp_path)["verdict"]["findings"][0]
+    assert finding["traces"] == ["rank2"]
+    assert finding["cost_ms_per_step"] == pytest.approx(40, rel=0.1)
+
+
+@pytest.mark.parametrize("transfer_ms, kinds", [(10, []), (30, ["communication_bound"])])
+def test_exposed_transfer_is_a_finding_well_below_half_of_the_step(tmp_path, transfer_ms, kinds):
+    def step(ranks, _):
+        for rank in ranks:
+            layers(rank)
+        collective(ranks, 1000 * transfer_ms)
+
+    assert [f["kind"] for f in verdict_of(tmp_path, train(2, step))["findings"]] == kinds
 
 
 def test_a_group_that_is_slower_than_those_of_its_kind_is_a_slow_link(tmp_path):

@@ -224,6 +224,7 @@ void recorder_add_header(Recorder *recorder, const Fields *header)
     if (rank >= 0 && rank < world_size && world_size <= UINT32_MAX) {
         recording->rank = rank;
         recording->world_size = world_size;
+        recording->process_groups = fields_get(header, FIELD_GROUP_COUNT, 0);
     }
 }
 

@@ -25,6 +25,7 @@ typedef enum {
     X(HOSTNAME, IN_HEADER, "host_name", AS_TEXT) \
     X(RANK, IN_DISTRIBUTED, "rank", AS_INTEGER) \
     X(WORLD_SIZE, IN_DISTRIBUTED, "world_size", AS_INTEGER) \
+    X(GROUP_COUNT, IN_DISTRIBUTED, "pg_count", AS_INTEGER) \
     X(DEVICE_ID, IN_DEVICE, "id", AS_INTEGER) \
     X(DEVICE_NAME, IN_DEVICE, "name", AS_TEXT) \
     X(MAJOR, IN_DEVICE, "computeMajor", AS_INTEGER) \

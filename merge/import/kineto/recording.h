@@ -70,7 +70,7 @@ typedef struct {
     size_t event_count;
 
     uint32_t hostname;
-    int64_t base_ns, rank, world_size;
+    int64_t base_ns, rank, world_size, process_groups;
     /* From the profiler's own span, which follows the events. Both 0 if there is none. */
     int64_t window_start_ns, window_end_ns;
 

@@ -231,6 +231,7 @@ static void write_environment(const Writer *writer, GString *out)
     }
     plane_add_integer(&plane, "rank", recording->rank);
     plane_add_integer(&plane, "world_size", recording->world_size);
+    plane_add_integer(&plane, "process_groups", recording->process_groups);
     plane_add_integer(&plane, "cut_short", lacks_events(recording));
     plane_writer_close(&plane);
 }

@@ -1,7 +1,9 @@
-/* Most of the step is transfer: the part of a collective after the last core has arrived. */
+/* Much of the step is transfer: the part of a collective after the last core has arrived. */
 #include "merge/verdict/detectors/detector.h"
 
 #define BOUND_SHARE 0.50
+/* With no slow host or link to blame, this is too much to call the job healthy. */
+#define NOTABLE_SHARE 0.30
 
 static bool is_transfer(const Graph *graph, G_GNUC_UNUSED const Lane *lane, const Segment *segment,
                         G_GNUC_UNUSED const void *context)
@@ -26,11 +28,11 @@ static void detect(Analysis *analysis)
     const Graph *graph = analysis->graph;
     Podprof__Verdict *out = analysis->out;
     Loss loss = analysis_price(analysis, is_transfer, NULL);
-    if (loss.cost_ns <= BOUND_SHARE * graph->step_ns)
+    if (loss.cost_ns <= (out->n_findings ? BOUND_SHARE : NOTABLE_SHARE) * graph->step_ns)
         return;
     /* Waiting for a host that is not here looks like transfer. */
     if (lacks_participant(analysis)) {
-        if (!out->n_findings)
+        if (!out->n_findings && loss.cost_ns > BOUND_SHARE * graph->step_ns)
             out->cannot_tell =
                 arena_printf(analysis->arena,
                              "every host that is here waits in collectives for %.0f%% of the step "

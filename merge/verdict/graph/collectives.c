@@ -11,6 +11,7 @@ typedef struct {
     int64_t end_ns, length_ns;
     uint32_t collective, meeting;
     bool may_overlap; /* a process group's collective, whose event ends when its transfer does */
+    uint16_t turn;
 } Call;
 
 typedef struct {
@@ -97,6 +98,7 @@ static void list_calls(Matcher *matcher, uint32_t position)
                      index_find(&matcher->meeting_of_launch, (uintptr_t)launch, 0)};
         uint8_t direction = directions[lane->stored->call_names[i]];
         call.may_overlap = launch->of_group && !direction && !lane->stored->n_call_folded_ns;
+        call.turn = call.may_overlap ? lane->stored->calls_before[i] : 0;
         if (direction)
             VEC_PUSH(&matcher->messages,
                      (PeerMessage){arrival.time_ns, end_ns, lane->trace,
@@ -213,6 +215,7 @@ static void link_meetings(const Matcher *matcher)
             const Collective *collective = &graph->collectives.at[call->collective];
             segment_await(graph, segment, collective->first_point,
                           arrivals_until(graph, collective, call->end_ns + doubt_ns));
+            segment->turn = call->turn;
             segment->runs_beside =
                 call->may_overlap && segment->end_ns == call->end_ns &&
                 (segment[-1].runs_beside || call->arrival.time_ns < segment_start_ns(segment));

@@ -17,6 +17,8 @@ typedef struct {
     /* It is the exposed part of collectives that run beside the lane's work. Were their arrivals
      * earlier, they would end under that work. */
     bool runs_beside;
+    /* Of a process group's meeting: which of its step's calls of that name it is. */
+    uint16_t turn;
 } Segment;
 
 typedef struct {
