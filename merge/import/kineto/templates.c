@@ -21,12 +21,14 @@ static const uint8_t *text_of(const Template *template)
 /* The phase, the category and the name come before the key "pid", or a flow's "id". */
 static uint64_t key_of(const uint8_t *text, const uint8_t *end)
 {
+    enum { MAX_QUOTES = 20 };
     end = text + MIN(end - text, MAX_EVENT_BYTES);
     const uint8_t *quote = text;
-    while ((quote = memchr(quote, '"', end - quote)) &&
-           (quote - text < 2 || quote[-1] != 'd' || quote[-2] != 'i'))
-        quote++;
-    return quote ? XXH3_64bits(text, quote - text) : 0;
+    for (int i = 0; i < MAX_QUOTES && (quote = memchr(quote, '"', end - quote)); i++, quote++) {
+        if (quote - text >= 2 && quote[-1] == 'd' && quote[-2] == 'i')
+            return XXH3_64bits(text, quote - text);
+    }
+    return 0;
 }
 
 static size_t bytes_of(size_t size, size_t slot_count)
