@@ -48,7 +48,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     ProtobufCBinaryData packed = message_pack(arena, verdict.message);
     if (!results_write_verdict(&verdict, out, error) ||
         (verdict_path && !g_file_set_contents_full(verdict_path, (char *)packed.data, packed.len,
-                                                   G_FILE_SET_CONTENTS_NONE, 0666, error)))
+                                                   G_FILE_SET_CONTENTS_CONSISTENT, 0666, error)))
         return EXIT_FAILED;
     /* The other files of a large pod take much longer, and one of them may not fit on the disk. */
     results_print(pod, &verdict, stdout);

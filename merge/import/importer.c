@@ -62,6 +62,11 @@ bool importers_identify(const char *path, TraceIdentity *identity)
 GBytes *importers_open(const char *path, GError **error)
 {
     g_autoptr(GBytes) file = mapping_open(path, error);
+    unsigned max_gib = file ? importer_of(file)->max_gib : 0;
+    if (max_gib && g_bytes_get_size(file) > (size_t)max_gib << 30) {
+        fail(error, "%s: it is past the limit of %u GiB; capture a shorter window", path, max_gib);
+        return NULL;
+    }
     if (!file || importer_of(file)->streams)
         return g_steal_pointer(&file);
     GBytes *plain = unpack_whole(file, error);

@@ -22,6 +22,8 @@ typedef struct {
     size_t (*stamp_length)(const char *stem);
     /* Whether it is given the file as it is stored, to unpack piece by piece. */
     bool streams;
+    /* A larger file is refused before any of it is read; 0 for no limit. */
+    unsigned max_gib;
 
     /* Judges by the first bytes. The last importer is not asked. */
     bool (*recognizes)(GBytes *file);

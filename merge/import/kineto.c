@@ -75,6 +75,7 @@ const Importer kineto_importer = {
     .shared_suffix = ".json",
     .stamp_length = stamp_length,
     .streams = true,
+    .max_gib = RECORDING_MAX_GIB,
     .recognizes = recognizes,
     .identify = identify,
     .read_xspace = read_xspace,

@@ -39,6 +39,7 @@ static void make_run(void)
 static void replace_manifest(const void *data, size_t size)
 {
     g_autofree char *path = run_dir_manifest(run_dir);
+    unlink(path); /* GLib would leave the end of a longer file */
     g_assert(g_file_set_contents_full(path, size ? data : "", (gssize)size,
                                       G_FILE_SET_CONTENTS_NONE, 0600, NULL));
 }

@@ -7,7 +7,6 @@ enum {
     PIECE_BYTES = 128 << 10,
     /* What is kept of a piece, so that a search can find what crosses into the next. */
     OVERLAP_BYTES = 256,
-    MAX_GIB = 64,
     MAX_VALUE_MIB = 16,
     MAX_TRACKS = 1 << 16,
     MAX_TEXTS = 1 << 23,
@@ -86,13 +85,13 @@ static bool check_limits(const Reader *reader, size_t file_size, GError **error)
     if (reader->total_bytes / UNPACK_MAX_EXPANSION > file_size)
         return fail(error, "it unpacks to more than %d times its size; unpack it first",
                     UNPACK_MAX_EXPANSION);
-    if (MAX(reader->total_bytes, file_size) > (size_t)MAX_GIB << 30 ||
+    if (reader->total_bytes > (size_t)RECORDING_MAX_GIB << 30 ||
         recording->tracks.count > MAX_TRACKS || recording->texts.texts.count > MAX_TEXTS ||
         recording->event_count > INT32_MAX)
         return fail(error,
                     "it is past the limits of %d GiB of JSON, %d threads and streams, %d names or "
                     "%d events; capture a shorter window",
-                    MAX_GIB, MAX_TRACKS, MAX_TEXTS, INT32_MAX);
+                    RECORDING_MAX_GIB, MAX_TRACKS, MAX_TEXTS, INT32_MAX);
     return true;
 }
 
