@@ -75,10 +75,12 @@ static bool run(ToolCall *call, GError **error)
     if (!select_step_numbers(call, &steps, error))
         return false;
     Podprof__GpuBreakdown *table = MESSAGE_NEW(call->arena, podprof__gpu_breakdown);
+    bool any_read = false;
     VEC_EACH(input, &call->inputs->items) {
         g_autoptr(Trace) trace = tool_open_trace(call, input);
         if (!trace)
             continue;
+        any_read = true;
         g_autoptr(Grouping) grouping = trace_group(trace);
         VEC_EACH(plane, &trace->planes) {
             if (plane->kind == PLANE_GPU)
@@ -88,6 +90,8 @@ static bool run(ToolCall *call, GError **error)
             MESSAGE_APPEND(call->arena, table, notes,
                            arena_join(call->arena, input->name, ": ", *warning));
     }
+    if (!any_read)
+        return fail(error, "none of the raw traces could be read");
     if (!table->n_rows)
         MESSAGE_APPEND(call->arena, table, notes,
                        steps.is_all

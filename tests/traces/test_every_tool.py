@@ -43,11 +43,12 @@ def test_a_good_trace_is_answered_and_a_mangled_one_refused(path, tmp_path):
     code, _, log = run(*merge)
     assert code == 0, log
     for name in TOOLS:
-        for form in "json", "pb":
+        # A folder of PyTorch's JSON is slow to read, and the encoding does not depend on it.
+        for form in ["json"] if path.is_dir() else ["json", "pb"]:
             code, answer, log = run("tool", name, path, "--format", form)
             assert code == 0, log
             assert form == "pb" or json.loads(answer)
     # These need a trace with modules, and may ask which one.
     for name in XLA_TOOLS:
         code, _, log = run("tool", name, path)
-        assert code == 0 or "holds no HLO" in log or "module_name" in log, log
+        assert code == 0 or re.search("holds? no HLO", log) or "module_name" in log, log
