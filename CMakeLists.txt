@@ -32,6 +32,11 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(BASE REQUIRED IMPORTED_TARGET glib-2.0 libprotobuf-c libxxhash libzstd jansson)
 pkg_check_modules(NET REQUIRED IMPORTED_TARGET libzmq libevent libnghttp2)
+# CMake files an -isystem of libzmq's, which zmq.h does not need, differently on its second run. That
+# would rebuild everything.
+set_target_properties(PkgConfig::NET PROPERTIES INTERFACE_COMPILE_OPTIONS "")
+list(FILTER NET_INCLUDE_DIRS EXCLUDE REGEX krb5)
+set_target_properties(PkgConfig::NET PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${NET_INCLUDE_DIRS}")
 
 add_layer(common PkgConfig::BASE Threads::Threads m)
 add_layer(proto common)
