@@ -10,7 +10,6 @@ import tempfile
 import time
 
 import benchmark
-
 from jobs import TorchJob, python_of
 from pod import Pod, statuses
 

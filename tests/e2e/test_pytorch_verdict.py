@@ -1,4 +1,4 @@
-"""The verdict on PyTorch jobs with GPUs. A cost is checked against the same job without its fault."""
+"""The verdict on PyTorch jobs with GPUs. A cost is checked against the job without its fault."""
 
 import json
 

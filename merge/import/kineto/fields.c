@@ -57,9 +57,11 @@ static uint8_t category_of(Recorder *recorder, const Fields *event)
 static Track *track_of(Recorder *recorder, int64_t device, int64_t id)
 {
     Recording *recording = recorder->recording;
-    Track *last = recording->tracks.count ? &recording->tracks.at[recorder->last_track] : NULL;
-    if (last && last->device == device && last->id == id)
-        return last;
+    if (recording->tracks.count) {
+        Track *last = &recording->tracks.at[recorder->last_track];
+        if (last->device == device && last->id == id)
+            return last;
+    }
     recorder->last_track = index_add(&recorder->tracks, device, id, recording->tracks.count);
     if (recorder->last_track == recording->tracks.count)
         VEC_PUSH(&recording->tracks, (Track){id, device});
