@@ -11,4 +11,5 @@ configMapGenerator:
 patches:
 - path: job.yaml
 - target: {kind: Service}
-  patch: '[{op: replace, path: /spec/selector, value: {batch.kubernetes.io/job-name: torch-train}}]'
+  patch: |
+    - {op: replace, path: /spec/selector, value: {batch.kubernetes.io/job-name: torch-train}}
