@@ -13,6 +13,8 @@
 #define MIN_STEADY_SHARE 0.02
 #define MIN_SPIKE_SHARE 0.05
 #define SPIKE_DEVIATIONS 6
+/* A pause of all lanes, such as for compiling, differs between them by up to this share. */
+#define PAUSE_VARIATION 0.5
 #define STEADY_STANDARD_ERRORS 3.5
 /* Lanes are uneven if they vary by this share of their own time, and by this share of the step. */
 #define UNEVEN_VARIATION 0.10
@@ -23,6 +25,7 @@
 typedef struct {
     const Lane *lane;
     double *own_ns, *spike_ns; /* by round; the first includes the second */
+    double *jitter_ns;         /* and this: by how much it outlasts a pause of all lanes */
     double usual_ns, level_ns; /* a low round, and the mean without spikes */
     float *spike_cuts_ns;      /* by segment of the lane; NULL without spikes */
     bool is_steadily_slow;
@@ -74,6 +77,10 @@ static double find_spikes(Table *table, double least_ns)
         uint32_t last_trace = INDEX_NONE;
         VEC_EACH(row, &table->rows) {
             double spike_ns = row->own_ns[round] - row->usual_ns - shared_ns;
+            bool is_jitter =
+                shared_ns > row->usual_ns / 2 && spike_ns < PAUSE_VARIATION * shared_ns;
+            row->jitter_ns[round] = is_jitter ? MAX(spike_ns, 0) : 0;
+            spike_ns -= row->jitter_ns[round];
             row->spike_ns[round] = spike_ns > least_ns ? spike_ns : 0;
             spiking_hosts += spike_ns > least_ns && row->lane->trace != last_trace;
             last_trace = spike_ns > least_ns ? row->lane->trace : last_trace;
@@ -85,7 +92,7 @@ static double find_spikes(Table *table, double least_ns)
 
 static double calm_ns(const Row *row, uint32_t round)
 {
-    return row->own_ns[round] - row->spike_ns[round];
+    return row->own_ns[round] - row->spike_ns[round] - row->jitter_ns[round];
 }
 
 static void measure_levels(Table *table)
@@ -313,6 +320,7 @@ static void compare_side(const Graph *graph, bool of_hosts, Arena *arena, Suspec
         if (!lane->marks || lane_is_host(lane) != of_hosts)
             continue;
         VEC_PUSH(&table.rows, (Row){lane, arena_array(rows, double, graph->rounds),
+                                    arena_array(rows, double, graph->rounds),
                                     arena_array(rows, double, graph->rounds)});
         own_time_by_round(graph, lane, VEC_LAST(&table.rows).own_ns);
     }

@@ -283,6 +283,16 @@ def test_a_recompile_costs_its_slow_first_run_too(tmp_path):
     assert not fast["findings"]
 
 
+def test_ranks_that_compile_together_at_unequal_speeds_are_no_stragglers(tmp_path):
+    def fault(rank, number):
+        if number % 4 == 2:
+            is_slower = number // 4 % 2 == rank.rank
+            rank.spend("_compile.compile_inner (dynamo_timed)", 400_000 if is_slower else 300_000)
+
+    [finding] = verdict_of(tmp_path, train(2, ddp(fault), steps=17))["findings"]
+    assert finding["cost_ms_per_step"] == pytest.approx(400 / 4, rel=0.05)
+
+
 def test_a_job_that_cannot_launch_fast_enough_is_told_so(tmp_path):
     def job(host_us):
         return train(2, ddp(lambda *_: {"count": 500, "kernel_us": 20, "host_us": host_us}))
