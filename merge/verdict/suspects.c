@@ -198,6 +198,14 @@ static void add_spikes(const Table *table, Row *row)
     }
 }
 
+/* A core that is its host's thread runs the host's code too. */
+static bool is_host_code(const Graph *graph, Excess excess)
+{
+    LabelKind kind = graph->labels.at[excess.label].label->kind;
+    return kind == LABEL(UNTRACED) || kind == LABEL(GC) || kind == LABEL(PYTHON) ||
+           kind == LABEL(ANNOTATION);
+}
+
 /* Uneven work can be shared out but not taken away, so cores are mended to each round's mean.
  * A host's varying delay can be taken away. */
 static void add_uneven(const Table *table)
@@ -214,20 +222,21 @@ static void add_uneven(const Table *table)
         Suspect *suspect = open_suspect(table, row, SLOW_UNEVENLY);
         double own_level_ns = row->is_steadily_slow ? row->level_ns : level_ns;
         uint32_t late = 0, worst = 0;
+        for (uint32_t round = 0; round < graph->rounds; round++)
+            worst = row->own_ns[round] > row->own_ns[worst] ? round : worst;
+        suspect->excess = own_time_cut_towards(graph, (LaneRounds){row->lane, worst, worst + 1},
+                                               usual_round(row), 0, &table->found->cuts);
+        bool is_delay = table->of_hosts || is_host_code(graph, suspect->excess);
         for (uint32_t round = 0; round < graph->rounds; round++) {
-            double extra_ns = table->of_hosts
-                                  ? MAX(calm_ns(row, round) - row->usual_ns, 0)
-                                  : calm_ns(row, round) - own_level_ns - table->scratch[round];
+            double extra_ns = is_delay ? MAX(calm_ns(row, round) - row->usual_ns, 0)
+                                       : calm_ns(row, round) - own_level_ns - table->scratch[round];
             if (row->own_ns[round] > 0)
                 own_time_cut_evenly(graph, (LaneRounds){row->lane, round, round + 1},
                                     extra_ns / row->own_ns[round], &table->found->cuts);
             if ((suspect->is_late[round] = extra_ns > 0))
                 suspect->extra_ns += (extra_ns - suspect->extra_ns) / ++late;
-            worst = row->own_ns[round] > row->own_ns[worst] ? round : worst;
         }
         suspect->end_cut = table->found->cuts.count;
-        suspect->excess = own_time_cut_towards(graph, (LaneRounds){row->lane, worst, worst + 1},
-                                               usual_round(row), 0, &table->found->cuts);
     }
 }
 

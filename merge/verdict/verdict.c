@@ -108,6 +108,34 @@ static void list_missing(const Graph *graph, Podprof__Verdict *out, Arena *arena
     }
 }
 
+/* The share of the rounds by which they outlast the median one. */
+static double share_in_long_rounds(const Graph *graph)
+{
+    VEC_EACH(lane, &graph->lanes) {
+        if (!lane->marks || lane_is_host(lane) || graph->rounds < MIN_ROUNDS ||
+            !lane_keeps_pace(graph, lane))
+            continue;
+        g_autofree double *lengths_ns = g_new(double, graph->rounds);
+        for (uint32_t i = 0; i < graph->rounds; i++)
+            lengths_ns[i] = lane->marks[i + 1].time_ns - lane->marks[i].time_ns;
+        return 1 - median_in_place(lengths_ns, graph->rounds) / graph->step_ns;
+    }
+    return 0;
+}
+
+static void doubt_long_rounds(const Analysis *analysis)
+{
+    Podprof__Verdict *out = analysis->out;
+    double share = share_in_long_rounds(analysis->graph);
+    if (!out->n_findings && !out->n_observations && share >= 2 * out->min_effect)
+        MESSAGE_APPEND(analysis->arena, out, doubts,
+                       arena_printf(analysis->arena,
+                                    "Some steps are much longer than the rest, which takes %.0f%% "
+                                    "of the time. They may hold an evaluation; see `podprof tool "
+                                    "trace_viewer`.",
+                                    100 * share));
+}
+
 static void list_doubts(const Analysis *analysis)
 {
     Podprof__Verdict *out = analysis->out;
@@ -213,6 +241,7 @@ Verdict verdict_reach(const Pod *pod, double min_effect, Arena *arena)
     if (!damage[0])
         run_detectors(&analysis);
     list_doubts(&analysis);
+    doubt_long_rounds(&analysis);
     sentences_write(out, arena);
     return (Verdict){out, lateness_by_step(graph, arena)};
 }

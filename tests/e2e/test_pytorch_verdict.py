@@ -175,6 +175,33 @@ def test_groups_are_kept_apart_and_carry_the_clocks_from_rank_to_rank(tmp_path):
     assert {row["bytes"] for row in rows} == {4e6}
 
 
+def verdict_on_cpus(folder, ranks):
+    for rank in ranks:
+        document = rank.document()
+        document["distributedInfo"]["pg_count"] = 5
+        on_cpu = [e for e in document["traceEvents"] if e["cat"] not in ("kernel", "cuda_runtime")]
+        document |= {"traceEvents": on_cpu, "deviceProperties": []}
+        (folder / f"rank{rank.rank}.json").write_text(json.dumps(document))
+    return merge(folder / "out", folder)["verdict"]
+
+
+def test_a_pause_of_each_rank_in_turn_can_be_taken_away(tmp_path):
+    def step(ranks, number):
+        for rank in ranks:
+            rank.spend("aten::mm", 100_000, "cpu_op")
+        ranks[number % 3].spend("Python GC", 90_000)
+        kineto.gloo_barrier(ranks)
+
+    finding = verdict_on_cpus(tmp_path, train(3, step, steps=13))["findings"][0]
+    assert finding["pattern"] == "moving"
+    assert finding["cost_ms_per_step"] == pytest.approx(90, rel=0.1)
+
+
+def test_long_steps_without_a_cause_are_not_called_healthy(tmp_path):
+    job = train(2, ddp(lambda _, number: number % 5 == 3 and {"count": 80}), steps=16)
+    assert "Some steps are much longer" in verdict_of(tmp_path, job)["doubts"][0]
+
+
 def test_unnamed_subgroups_that_end_apart_are_no_clock_offset(tmp_path):
     def step(ranks, _):
         for rank in ranks:
@@ -186,13 +213,7 @@ def test_unnamed_subgroups_that_end_apart_are_no_clock_offset(tmp_path):
         for pair in ranks[::2], ranks[1::2]:
             kineto.gloo_barrier(pair)
 
-    for rank in train(4, step):
-        document = rank.document()
-        document["distributedInfo"]["pg_count"] = 5
-        on_cpu = [e for e in document["traceEvents"] if e["cat"] not in ("kernel", "cuda_runtime")]
-        document |= {"traceEvents": on_cpu, "deviceProperties": []}
-        (tmp_path / f"rank{rank.rank}.json").write_text(json.dumps(document))
-    finding = merge(tmp_path / "out", tmp_path)["verdict"]["findings"][0]
+    finding = verdict_on_cpus(tmp_path, train(4, step))["findings"][0]
     assert finding["traces"] == ["rank2"]
     assert finding["cost_ms_per_step"] == pytest.approx(40, rel=0.1)
 
