@@ -1,15 +1,14 @@
 #include "common/log.h"
 
-#include <stdio.h>
-
 #include "common/text.h"
 
-void log_line(const char *prefix, const char *format, ...)
+void log_line_to(FILE *stream, const char *prefix, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
     g_autofree char *printable = text_printable(text);
-    fprintf(stderr, "podprof: %s%s\n", prefix, printable);
+    fprintf(stream, "podprof: %s%s\n", prefix, printable);
+    fflush(stream);
 }

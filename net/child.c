@@ -144,7 +144,7 @@ Child *child_start(Loop *loop, const ChildRequest *request, ChildDone *done, voi
                                                 child, &child->pid, -1, child->output,
                                                 child->complaints, &child->spawn_error);
     /* Set after the spawn, which blocks until the exec: at low priority that could take long. */
-    if (spawned)
+    if (spawned && !request->keeps_priority)
         setpriority(PRIO_PGRP, child->pid, NICENESS);
     loop_set_timer(child->deadline, spawned ? request->timeout_ns : 0);
     return child;

@@ -2,6 +2,8 @@
  * capped in memory and time, and ended when its parent ends. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "net/loop.h"
 
 /* This program, even if its file has been replaced since it started. */
@@ -14,6 +16,7 @@ typedef struct {
     int64_t memory_bytes; /* 0 for no cap */
     int64_t timeout_ns;
     const char *output_path; /* takes stdout; if NULL, the result has its last 4 MiB */
+    bool keeps_priority;     /* for light work that must be on time */
 } ChildRequest;
 
 /* Valid during the callback. */

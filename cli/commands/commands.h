@@ -5,6 +5,10 @@
 
 /* clang-format off */
 #define COMMANDS(X) \
+    X(run) \
+    X(top) \
+    X(stacks) \
+    X(incidents) \
     X(demo) \
     X(collector) \
     X(worker) \

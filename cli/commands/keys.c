@@ -8,7 +8,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
         return EXIT_USAGE;
     if (argc != 2)
         return command_misused(error, "name one directory for the keys");
-    if (!keys_generate(argv[1], error))
+    if (!keys_generate(argv[1], NULL, error))
         return EXIT_FAILED;
     log_info("wrote collector.key, worker.key and operator.key in %s", argv[1]);
     return EXIT_COMPLETE;

@@ -10,6 +10,7 @@ bool command_parse(const Command *command, const GOptionEntry *options, int *arg
     g_autoptr(GOptionContext) context = g_option_context_new(command->arguments);
     g_option_context_set_summary(context, command->summary);
     g_option_context_set_description(context, footer);
+    g_option_context_set_strict_posix(context, command->takes_a_command);
     if (options)
         g_option_context_add_main_entries(context, options, NULL);
     g_autoptr(GError) problem = NULL;

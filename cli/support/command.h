@@ -21,6 +21,7 @@ struct Command {
     /* argv[0] is the subcommand. If `error` is set, main() prints it, and exits with EXIT_USAGE if
      * it is a usage error. */
     ExitCode (*run)(const Command *self, int argc, char **argv, GError **error);
+    bool takes_a_command; /* so the options end at the first operand */
 };
 
 /* Parses and removes the options, leaving argv[0] and the operands. Handles --help.

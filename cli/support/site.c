@@ -1,5 +1,6 @@
 #include "cli/support/site.h"
 
+#include "cli/run/job_dir.h"
 #include "common/host_list.h"
 #include "common/text.h"
 #include "net/endpoint.h"
@@ -12,12 +13,47 @@ void option_default(char **option, const char *variable, const char *fallback)
         *option = g_strdup(value && *value ? value : fallback);
 }
 
+static bool find_running_job(Site *site, GError **error)
+{
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(GPtrArray) running = job_dir_list_running(arena);
+    const Podprof__RunningJob *found = NULL;
+    for (size_t i = 0; i < running->len; i++) {
+        const Podprof__RunningJob *job = running->pdata[i];
+        if (found && !*site->job && !g_str_equal(job->job, found->job))
+            return fail(error,
+                        "several jobs run on this host, such as %s and %s; choose one with --job",
+                        found->job, job->job);
+        if (!*site->job || g_str_equal(job->job, site->job))
+            found = job;
+    }
+    if (!found)
+        return true;
+    site->origin = SITE_RUNNING_JOB;
+    site->collector = g_strdup(found->collector);
+    g_free(site->job);
+    site->job = g_strdup(found->job);
+    /* A standing collector may have given the job only a worker's key. */
+    if (!site->key_path || !*found->key) {
+        g_free(site->key_path);
+        site->key_path = *found->key ? g_strdup(found->key) : NULL;
+    }
+    return true;
+}
+
 bool site_settle(Site *site, KeyRole role, GError **error)
 {
-    option_default(&site->collector, "PODPROF_COLLECTOR", DEFAULT_ENDPOINT);
+    option_default(&site->collector, "PODPROF_COLLECTOR", NULL);
     option_default(&site->key_path, "PODPROF_KEY", NULL);
     option_default(&site->job, "PODPROF_JOB", "");
-    return !site->key_path || (site->keys = keys_load(site->key_path, role, error));
+    site->origin = site->collector ? SITE_NAMED : SITE_DEFAULT;
+    if (!site->collector && role == KEY_ROLE_OPERATOR && !find_running_job(site, error))
+        return false;
+    site->collector = site->collector ?: g_strdup(DEFAULT_ENDPOINT);
+    if (site->key_path)
+        return (site->keys = keys_load(site->key_path, role, error));
+    return !keys_secret() || site->origin == SITE_RUNNING_JOB ||
+           (site->keys = keys_derive(keys_secret(), role, error));
 }
 
 void site_clear(Site *site)
@@ -64,6 +100,19 @@ Podprof__Reply *site_list(Arena *arena, const Site *site, Podprof__Request__Kind
     request.kind_case = kind;
     *(kind == REQUEST(HOSTS) ? &request.hosts : &request.runs) = &listing;
     return operator_ask(arena, site->collector, site->keys, &request, error);
+}
+
+Podprof__ServiceMessage *site_ask_service(Arena *arena, const Site *site, const char *service,
+                                          ProtobufCBinaryData payload, GError **error)
+{
+    Podprof__ServiceMessage message = PODPROF__SERVICE_MESSAGE__INIT;
+    message.service = (char *)service;
+    message.payload = payload;
+    Podprof__Request request = PODPROF__REQUEST__INIT;
+    request.kind_case = REQUEST(SERVICE);
+    request.service = &message;
+    const Podprof__Reply *reply = operator_ask(arena, site->collector, site->keys, &request, error);
+    return reply ? reply->service : NULL;
 }
 
 ExitCode site_run_listing(const Command *command, int argc, char **argv,

@@ -5,10 +5,19 @@
 #include "cli/support/command.h"
 #include "net/control/operator.h"
 
+#define DEFAULT_LOGDIR "podprof-logs"
+
+typedef enum {
+    SITE_DEFAULT,
+    SITE_NAMED,       /* by the option or the variable */
+    SITE_RUNNING_JOB, /* found on this host, under `podprof run` */
+} SiteOrigin;
+
 /* Declare it as g_auto(Site) site = {0}. */
 typedef struct {
     char *collector, *key_path, *job;
-    Keys *keys; /* NULL without --key */
+    Keys *keys; /* NULL without --key or a secret */
+    SiteOrigin origin;
 } Site;
 
 #define TEXT_OPTION(name, variable, placeholder, help)                                             \
@@ -25,11 +34,13 @@ typedef struct {
                 "A key from `podprof keys`, or their directory ($PODPROF_KEY)")
 #define SITE_OPTIONS(site)                                                                         \
     TEXT_OPTION("collector", &(site).collector, "ENDPOINT",                                        \
-                "Where the collector listens ($PODPROF_COLLECTOR, else 127.0.0.1:7420)"),          \
+                "Where the collector listens ($PODPROF_COLLECTOR, else this host's job, else "     \
+                "127.0.0.1:7420)"),                                                                \
         KEY_OPTION(site)
 #define JOB_OPTION(site, help) TEXT_OPTION("job", &(site).job, "JOB", help " ($PODPROF_JOB)")
 
-/* After parsing: takes what was not given from the environment, and loads the key of `role`. The
+/* After parsing: takes what was not given from the environment, and loads the key of `role`. An
+ * operator that is told of no collector takes that of the job which the user runs on this host. The
  * job is "" if nothing names it. */
 bool site_settle(Site *site, KeyRole role, GError **error);
 void site_clear(Site *site);
@@ -48,6 +59,10 @@ bool option_check_no_operands(int argc, char **argv, GError **error);
 /* Asks the collector for the hosts or the runs of the site's job. The reply belongs to `arena`. */
 Podprof__Reply *site_list(Arena *arena, const Site *site, Podprof__Request__KindCase kind,
                           GError **error);
+
+/* Sends `payload` to a service of the collector. The answer belongs to `arena`. */
+Podprof__ServiceMessage *site_ask_service(Arena *arena, const Site *site, const char *service,
+                                          ProtobufCBinaryData payload, GError **error);
 
 /* A whole command that prints such a list, with `print` or as JSON. */
 ExitCode site_run_listing(const Command *command, int argc, char **argv,

@@ -20,6 +20,8 @@ struct Collector {
     ServiceSet *services;
 };
 
+static RequestTaker on_request;
+
 Collector *collector_new(const CollectorConfig *config, const CollectorIo *io, void *context)
 {
     Collector *collector = g_new(Collector, 1);
@@ -27,10 +29,11 @@ Collector *collector_new(const CollectorConfig *config, const CollectorIo *io, v
         .env = {*config, *io, context, PODPROF__COUNTERS__INIT, io->now(context).steady},
         .credit = {&collector->env.config},
     };
+    collector->env.service_replies = g_queue_new();
     collector->registry = registry_new(&collector->env);
     collector->runs = runs_new(collector->registry, &collector->credit);
     collector->captures = captures_new(collector->registry, collector->runs);
-    collector->services = service_set_start(collector->registry);
+    collector->services = service_set_start(collector->registry, on_request, collector);
     return collector;
 }
 
@@ -42,6 +45,9 @@ void collector_free(Collector *collector)
     captures_free(collector->captures);
     runs_free(collector->runs);
     registry_free(collector->registry);
+    for (ServiceReply *kept; (kept = g_queue_pop_head(collector->env.service_replies));)
+        arena_free(kept->arena);
+    g_queue_free(collector->env.service_replies);
     g_free(collector);
 }
 
@@ -79,8 +85,19 @@ int64_t collector_credit_out(const Collector *collector)
     return collector->credit.bytes_out;
 }
 
-static void on_request(Collector *collector, Recipient peer, const Podprof__Request *request)
+bool collector_is_busy(const Collector *collector)
 {
+    return runs_count_capturing(collector->runs) || service_set_is_busy(collector->services);
+}
+
+void collector_measure_jobs(const Collector *collector, JobMetrics *metrics)
+{
+    service_set_measure(collector->services, metrics);
+}
+
+static void on_request(void *context, Recipient peer, const Podprof__Request *request)
+{
+    Collector *collector = context;
     CollectorEnv *env = &collector->env;
     Requester requester = {peer, request->id};
     if (request->kind_case == REQUEST(CAPTURE)) {

@@ -17,6 +17,7 @@
 #pragma once
 
 #include "collector/core/io.h"
+#include "collector/core/job_metrics.h"
 
 typedef struct Collector Collector;
 
@@ -53,5 +54,8 @@ int64_t collector_advance(Collector *collector);
 
 /* The hosts of `job`, or of all jobs for "", in order, and the counters. */
 Podprof__PodStatus *collector_status(const Collector *collector, Arena *arena, const char *job);
+void collector_measure_jobs(const Collector *collector, JobMetrics *metrics);
+/* Whether a run or an incident is unfinished. */
+bool collector_is_busy(const Collector *collector);
 /* The bytes that workers have been asked for, and that are not yet written. */
 int64_t collector_credit_out(const Collector *collector);

@@ -39,7 +39,14 @@ void env_refuse(CollectorEnv *env, Recipient to, const char *why)
 void env_reply(const CollectorEnv *env, Requester to, Podprof__Reply *reply)
 {
     reply->id = to.request_id;
-    env_send(env, to.peer, ENVELOPE(REPLY, reply, reply));
+    if (to.peer.id < FIRST_SERVICE_PEER) {
+        env_send(env, to.peer, ENVELOPE(REPLY, reply, reply));
+        return;
+    }
+    Arena *arena = arena_new();
+    ServiceReply *kept = arena_array(arena, ServiceReply, 1);
+    *kept = (ServiceReply){to.peer.id, arena, message_clone(arena, reply)};
+    g_queue_push_tail(env->service_replies, kept);
 }
 
 void env_reply_failure(const CollectorEnv *env, Requester to, const char *why)

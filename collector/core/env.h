@@ -8,12 +8,22 @@
 #define REPEAT_INTERVAL (500 * MILLISECOND)
 #define PROGRESS_INTERVAL (200 * MILLISECOND)
 
+/* A service's requests come from this peer plus the service's position. */
+#define FIRST_SERVICE_PEER (UINT64_C(1) << 56)
+
+typedef struct {
+    PeerId to;
+    Arena *arena;
+    const Podprof__Reply *reply;
+} ServiceReply;
+
 typedef struct {
     CollectorConfig config;
     CollectorIo io;
     void *context; /* of `io` */
     Podprof__Counters counters;
     int64_t ticked_at, next_tick;
+    GQueue *service_replies; /* of ServiceReply; they wait until the sender has returned */
 } CollectorEnv;
 
 int64_t env_now(const CollectorEnv *env);

@@ -49,9 +49,7 @@ void finish_merged(Finish *finish, const MergeResult *result)
         .state = result->state,
         .answer = arena_strdup(arena, result->answer ?: ""),
         .problem = copy_text(arena, result->problem),
-        /* Any other run has its verdict on the disk. */
-        .verdict =
-            verdict && run_is_sample(run->manifest->run) ? message_clone(arena, verdict) : NULL,
+        .verdict = verdict ? message_clone(arena, verdict) : NULL,
         .verdict_json = copy_text(arena, result->verdict_json),
     };
     run->manifest->step_time_ms = verdict ? verdict->step_time_ms : 0;

@@ -14,6 +14,9 @@ typedef struct {
     Arena *arena;
     Manifest *manifest;
     GHashTable *file_names;
+    GHashTable *ranks; /* the numbers that hosts have reported */
+    uint32_t world_size;
+    bool lacks_a_host;
 } Plan;
 
 static char *choose_run_name(const Plan *plan, int64_t capture_id, const CaptureRequest *request)
@@ -65,6 +68,7 @@ static void add_host(Plan *plan, const Candidate *candidate)
     const char *cause = ready ? (*ready->refusal ? ready->refusal : NULL)
                               : arena_printf(plan->arena, "%s; check `podprof worker` on that host",
                                              host_absence(host));
+    plan->lacks_a_host |= !ready;
     if (!host->status) {
         add_record(plan, host, host->name, cause);
         return;
@@ -79,9 +83,23 @@ static void add_host(Plan *plan, const Candidate *candidate)
         TraceRecord *record = add_record(plan, host, name, target_at_fault ? target->cause : cause);
         if (target_at_fault)
             record->target_condition = target->condition;
+        g_hash_table_add(plan->ranks, GUINT_TO_POINTER(target->rank));
+        plan->world_size = MAX(plan->world_size, target->world_size);
         record->format = target->format;
         record->label = arena_strdup(plan->arena, target->label);
         record->target = arena_strdup(plan->arena, target->address);
+    }
+}
+
+/* Most launchers do not list a job's hosts, but the framework knows how many ranks it has. */
+static void add_absent_ranks(Plan *plan)
+{
+    const Host nowhere = {.name = "unknown"};
+    for (uint32_t rank = 0; rank < MIN(plan->world_size, MAX_HOSTS); rank++) {
+        if (!g_hash_table_contains(plan->ranks, GUINT_TO_POINTER(rank)))
+            add_record(plan, &nowhere, arena_printf(plan->arena, "rank%u", rank),
+                       "no host has reported this rank; look for a warning of `podprof run` in its "
+                       "log");
     }
 }
 
@@ -116,7 +134,8 @@ Manifest *plan_manifest(const CollectorEnv *env, Arena *arena, int64_t capture_i
 {
     g_autoptr(GHashTable) file_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Manifest *manifest = MESSAGE_NEW(arena, podprof__manifest);
-    Plan plan = {env, arena, manifest, file_names};
+    g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
+    Plan plan = {env, arena, manifest, file_names, ranks};
     manifest->format = MANIFEST_FORMAT;
     manifest->run = choose_run_name(&plan, capture_id, request);
     manifest->job = arena_strdup(arena, request->job);
@@ -132,6 +151,8 @@ Manifest *plan_manifest(const CollectorEnv *env, Arena *arena, int64_t capture_i
     g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_values(candidates), compare_candidates);
     for (GList *node = sorted; node; node = node->next)
         add_host(&plan, node->data);
+    if (!*request->hosts && !plan.lacks_a_host)
+        add_absent_ranks(&plan);
     SORT(manifest->traces, manifest->n_traces, compare_records);
     return check_any_can_record(manifest, error) ? manifest : NULL;
 }

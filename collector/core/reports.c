@@ -39,6 +39,8 @@ static void take_offer(RunTrace *trace, const TraceReport *report)
     record->clock_offset_ns = offer->clock_offset_ns;
     record->clock_bound_ns = offer->clock_bound_ns;
     record->load = offer->load;
+    record->lines = offer->lines;
+    record->n_lines = offer->n_lines;
     run_changed(run);
 }
 

@@ -74,7 +74,9 @@ static void send_result(const RunRequests *requests, RunRequest *request)
     result.directory = directory;
     result.manifest = run->manifest;
     result.answer = (char *)(merged->answer ?: "");
-    result.verdict = (Podprof__Verdict *)merged->verdict;
+    /* An operator finds any other run's verdict on the disk. */
+    if (run_is_sample(run->manifest->run) || request->requester.peer.id >= FIRST_SERVICE_PEER)
+        result.verdict = (Podprof__Verdict *)merged->verdict;
     result.verdict_json = (char *)(merged->verdict_json ?: "");
     Podprof__Reply reply = PODPROF__REPLY__INIT;
     reply.kind_case = REPLY(RESULT);

@@ -1,5 +1,8 @@
 #include "collector/core/service.h"
 
+/* That JSON readers hold exactly. */
+#define LARGEST_ID ((INT64_C(1) << 53) - 1)
+
 typedef struct {
     const SlowSteps *steps;
     void *job;
@@ -17,11 +20,15 @@ struct ServiceLink {
     const CollectorService *service;
     void *state;
     Registry *registry;
+    ServiceSet *set;
 };
 
 struct ServiceSet {
     CollectorEnv *env;
     size_t count;
+    RequestTaker *take_request;
+    void *context;
+    int64_t requests_made;
     ServiceLink links[];
 };
 
@@ -29,6 +36,30 @@ Instant service_link_now(const ServiceLink *link)
 {
     const CollectorEnv *env = link->registry->env;
     return env->io.now(env->context);
+}
+
+void service_link_log(const ServiceLink *link, const char *line)
+{
+    env_log(link->registry->env, "%s", line);
+}
+
+int64_t service_link_request(const ServiceLink *link, Podprof__Request *request)
+{
+    ServiceSet *set = link->set;
+    const CollectorConfig *config = &set->env->config;
+    /* As random as the collector's own id, and repeatable in the simulation. */
+    request->id = ((config->id * G_MAXINT32 + ++set->requests_made) & LARGEST_ID) ?: 1;
+    Recipient peer = {FIRST_SERVICE_PEER + (link - set->links), config->protocol_version};
+    set->take_request(set->context, peer, request);
+    return request->id;
+}
+
+HostPresence service_link_presence(const ServiceLink *link, const HostStatus *host)
+{
+    const Host *known = registry_find(link->registry, host->job, host->name);
+    return known && known->left                ? HOST_LEFT
+           : known && host_is_connected(known) ? HOST_CONNECTED
+                                               : HOST_LOST;
 }
 
 void service_link_send(const ServiceLink *link, const HostStatus *host, ProtobufCBinaryData payload)
@@ -46,17 +77,18 @@ Podprof__PodStatus *service_link_hosts(const ServiceLink *link, Arena *arena, co
     return registry_list(link->registry, arena, job);
 }
 
-ServiceSet *service_set_start(Registry *registry)
+ServiceSet *service_set_start(Registry *registry, RequestTaker *take_request, void *context)
 {
     const CollectorConfig *config = &registry->env->config;
     size_t count = 0;
     while (config->services && config->services[count])
         count++;
     ServiceSet *set = g_malloc(sizeof *set + count * sizeof *set->links);
-    *set = (ServiceSet){registry->env, count};
+    *set = (ServiceSet){registry->env, count, take_request, context};
     for (size_t i = 0; i < count; i++) {
         ServiceLink *link = &set->links[i];
-        *link = (ServiceLink){g_new0(SlowJobs, 1), config->services[i], .registry = registry};
+        *link = (ServiceLink){g_new0(SlowJobs, 1), config->services[i], .registry = registry,
+                              .set = set};
         link->state = link->service->start(link, config->service_directory);
     }
     return set;
@@ -183,6 +215,11 @@ void service_set_from_operator(ServiceSet *set, Requester requester,
 
 int64_t service_set_advance(ServiceSet *set)
 {
+    for (ServiceReply *kept; (kept = g_queue_pop_head(set->env->service_replies));) {
+        const ServiceLink *link = &set->links[kept->to - FIRST_SERVICE_PEER];
+        link->service->from_collector(link->state, kept->reply);
+        arena_free(kept->arena);
+    }
     int64_t next = NEVER;
     for (size_t i = 0; i < set->count; i++) {
         const ServiceLink *link = &set->links[i];
@@ -191,5 +228,21 @@ int64_t service_set_advance(ServiceSet *set)
         int64_t asked = link->service->advance(link->state, service_link_now(link));
         next = MIN(next, asked);
     }
-    return next;
+    return set->env->service_replies->length ? env_now(set->env) : next;
+}
+
+bool service_set_is_busy(const ServiceSet *set)
+{
+    bool any = false;
+    for (const ServiceLink *link = set->links; link < set->links + set->count; link++)
+        any |= link->service->is_busy && link->service->is_busy(link->state);
+    return any;
+}
+
+void service_set_measure(const ServiceSet *set, JobMetrics *metrics)
+{
+    for (const ServiceLink *link = set->links; link < set->links + set->count; link++) {
+        if (link->service->measure)
+            link->service->measure(link->state, metrics);
+    }
 }

@@ -3,6 +3,7 @@
  * collector/services/services.h lists the daemon's. */
 #pragma once
 
+#include "collector/core/job_metrics.h"
 #include "collector/core/registry.h"
 
 /* A service's way to the collector, valid until it is stopped. */
@@ -22,6 +23,12 @@ struct CollectorService {
     /* Does what is due, and gives the steady time to be called again by, or NEVER. It is also
      * called after every message. NULL for a service that only answers. */
     int64_t (*advance)(void *state, Instant now);
+    /* The rest may be NULL. This one takes the replies to service_link_request(). */
+    void (*from_collector)(void *state, const Podprof__Reply *reply);
+    /* Whether a collector that is about to stop should wait. */
+    bool (*is_busy)(const void *state);
+    /* Appends its figures, whose texts last until it is next called. */
+    void (*measure)(const void *state, JobMetrics *metrics);
 };
 
 /* Work that may wait for the disk. A service's jobs are worked on one at a time, and then finished,
@@ -38,6 +45,13 @@ void service_link_work_later(const ServiceLink *link, const SlowSteps *steps, vo
 void service_link_answer_later(const ServiceLink *link, const SlowSteps *steps, void *job);
 
 Instant service_link_now(const ServiceLink *link);
+void service_link_log(const ServiceLink *link, const char *line);
+/* Asks what an operator may ask, and gives the id that the replies will have. Not from
+ * `from_operator`. */
+int64_t service_link_request(const ServiceLink *link, Podprof__Request *request);
+
+typedef enum { HOST_CONNECTED, HOST_LEFT, HOST_LOST } HostPresence;
+HostPresence service_link_presence(const ServiceLink *link, const HostStatus *host);
 /* At most MAX_SERVICE_BYTES, which may be lost. */
 void service_link_send(const ServiceLink *link, const HostStatus *host,
                        ProtobufCBinaryData payload);
@@ -47,7 +61,9 @@ Podprof__PodStatus *service_link_hosts(const ServiceLink *link, Arena *arena, co
 /* The collector's side: the services of its config, running. */
 typedef struct ServiceSet ServiceSet;
 
-ServiceSet *service_set_start(Registry *registry);
+typedef void RequestTaker(void *context, Recipient peer, const Podprof__Request *request);
+
+ServiceSet *service_set_start(Registry *registry, RequestTaker *take_request, void *context);
 void service_set_stop(ServiceSet *set);
 void service_set_from_host(ServiceSet *set, const HostStatus *host,
                            const Podprof__ServiceMessage *message);
@@ -56,3 +72,5 @@ void service_set_from_operator(ServiceSet *set, Requester requester,
 void service_set_worked_aside(void *ticket);
 /* The earliest time that any of them asks for. */
 int64_t service_set_advance(ServiceSet *set);
+bool service_set_is_busy(const ServiceSet *set);
+void service_set_measure(const ServiceSet *set, JobMetrics *metrics);

@@ -24,6 +24,7 @@ struct CollectorDaemon {
     char *service_directory;
     GHashTable *local_calls; /* by peer */
     PeerId next_local_peer;
+    int64_t drain_timeout_ns, drain_deadline;
 };
 
 struct LocalCall {
@@ -183,7 +184,11 @@ static void on_wake(EVENT_ARGUMENTS, void *context)
 {
     CollectorDaemon *daemon = context;
     int64_t next = collector_advance(daemon->collector);
-    loop_set_timer(daemon->wake, next - clock_now().steady);
+    int64_t now = clock_now().steady;
+    if (daemon->drain_deadline != NEVER &&
+        (now >= daemon->drain_deadline || !collector_is_busy(daemon->collector)))
+        event_base_loopbreak(daemon->loop);
+    loop_set_timer(daemon->wake, next - now);
 }
 
 static void on_message(Peer from, const void *data, size_t size, void *context)
@@ -194,9 +199,12 @@ static void on_message(Peer from, const void *data, size_t size, void *context)
     event_active(daemon->wake, EV_TIMEOUT, 0);
 }
 
-static void on_stop_signal(EVENT_ARGUMENTS, void *loop)
+static void on_stop_signal(EVENT_ARGUMENTS, void *context)
 {
-    event_base_loopbreak(loop);
+    CollectorDaemon *daemon = context;
+    daemon->drain_deadline =
+        MIN(daemon->drain_deadline, clock_now().steady + daemon->drain_timeout_ns);
+    event_active(daemon->wake, EV_TIMEOUT, 0);
 }
 
 static Hub *listen_as_asked(CollectorDaemon *daemon, const CollectorOptions *options,
@@ -223,10 +231,12 @@ CollectorDaemon *collector_daemon_new(Loop *loop, const CollectorOptions *option
     *daemon = (CollectorDaemon){
         .loop = loop,
         .wake = evtimer_new(loop, on_wake, daemon),
-        .terminate = loop_on_signal(loop, SIGTERM, on_stop_signal, loop),
-        .interrupt = loop_on_signal(loop, SIGINT, on_stop_signal, loop),
+        .terminate = loop_on_signal(loop, SIGTERM, on_stop_signal, daemon),
+        .interrupt = loop_on_signal(loop, SIGINT, on_stop_signal, daemon),
         .local_calls = g_hash_table_new(g_int64_hash, g_int64_equal),
         .next_local_peer = FIRST_LOCAL_PEER,
+        .drain_timeout_ns = options->drain_timeout_ns,
+        .drain_deadline = NEVER,
     };
     daemon->hub = listen_as_asked(daemon, options, error);
     if (daemon->hub)
@@ -283,6 +293,11 @@ Podprof__PodStatus *collector_daemon_status(const CollectorDaemon *daemon, Arena
                                             const char *job)
 {
     return collector_status(daemon->collector, arena, job);
+}
+
+void collector_daemon_measure_jobs(const CollectorDaemon *daemon, JobMetrics *metrics)
+{
+    collector_measure_jobs(daemon->collector, metrics);
 }
 
 static void submit(LocalCall *call)

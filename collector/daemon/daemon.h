@@ -19,18 +19,21 @@ typedef struct {
     int64_t upload_bytes_per_s;
     int64_t child_memory_bytes;
     Retention retention;
+    int64_t drain_timeout_ns; /* how long unfinished work may put off the stop */
 } CollectorOptions;
 
 CollectorDaemon *collector_daemon_new(Loop *loop, const CollectorOptions *options, GError **error);
 void collector_daemon_free(CollectorDaemon *daemon);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CollectorDaemon, collector_daemon_free)
 
-/* Runs the loop until SIGTERM or SIGINT. */
+/* Runs the loop until SIGTERM or SIGINT, and the drain that follows. */
 void collector_daemon_run(CollectorDaemon *daemon);
 
 /* A snapshot of the hosts of `job`, or of all jobs for "", and of the counters. */
 Podprof__PodStatus *collector_daemon_status(const CollectorDaemon *daemon, Arena *arena,
                                             const char *job);
+
+void collector_daemon_measure_jobs(const CollectorDaemon *daemon, JobMetrics *metrics);
 
 /* Makes a request as an operator, from inside this process and so without a key. `on_reply` gets
  * any progress and then one other reply, from the loop. The request is copied, and given an id. */

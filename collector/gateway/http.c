@@ -22,7 +22,10 @@ static void reply(struct evhttp_request *request, int status, const char *type, 
 static void on_metrics(struct evhttp_request *request, void *daemon)
 {
     g_autoptr(Arena) arena = arena_new();
-    g_autofree char *text = http_metrics_format(collector_daemon_status(daemon, arena, ""));
+    JobMetrics jobs = {0};
+    collector_daemon_measure_jobs(daemon, &jobs);
+    g_autofree char *text = http_metrics_format(collector_daemon_status(daemon, arena, ""), &jobs);
+    VEC_FREE(&jobs);
     reply(request, HTTP_OK, PROMETHEUS_TEXT, text);
 }
 

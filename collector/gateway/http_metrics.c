@@ -126,7 +126,18 @@ static void add_counters(GString *text, const Podprof__Counters *counters)
                counters->messages_refused);
 }
 
-char *http_metrics_format(const Podprof__PodStatus *status)
+static void add_jobs(GString *text, const JobMetrics *jobs)
+{
+    VEC_EACH(metric, jobs) {
+        if (metric == jobs->at || metric->name != metric[-1].name)
+            add_family(text, metric->name, metric->help);
+        g_string_append_printf(text, "podprof_%s{training_job=", metric->name);
+        add_label_value(text, metric->job);
+        g_string_append_printf(text, "} %.15g\n", metric->value);
+    }
+}
+
+char *http_metrics_format(const Podprof__PodStatus *status, const JobMetrics *jobs)
 {
     GString *text = g_string_new("");
     add_single(text, "active_runs", "Runs that are recording, uploading or merging.",
@@ -134,5 +145,6 @@ char *http_metrics_format(const Podprof__PodStatus *status)
     if (status->counters)
         add_counters(text, status->counters);
     add_hosts(text, status);
+    add_jobs(text, jobs);
     return g_string_free(text, false);
 }

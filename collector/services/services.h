@@ -3,7 +3,7 @@
 
 #include "collector/core/service.h"
 
-#define COLLECTOR_SERVICES(X) X(collector_debug_service)
+#define COLLECTOR_SERVICES(X) X(collector_debug_service) X(collector_watch_service)
 
 #define DECLARE_COLLECTOR_SERVICE(name) extern const CollectorService name;
 COLLECTOR_SERVICES(DECLARE_COLLECTOR_SERVICE)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -104,6 +105,17 @@ static bool condition_check(TargetCondition condition, GError **error)
     return range_check("target's condition", condition, 0, TARGET_CONDITION(FAILED), error);
 }
 
+static bool lines_check(Podprof__LineShare *const *lines, size_t count, GError **error)
+{
+    bool good = range_check("number of sampled lines", count, 0, MAX_LINE_SHARES, error);
+    for (size_t i = 0; good && i < count; i++)
+        good = length_check("line", lines[i]->where, MAX_TEXT_BYTES, error) &&
+               length_check("function", lines[i]->function, MAX_TEXT_BYTES, error) &&
+               length_check("thread", lines[i]->helper, MAX_TEXT_BYTES, error) &&
+               (isfinite(lines[i]->share) || fail(error, "a line's share is not a number"));
+    return good;
+}
+
 bool report_check(const TraceReport *report, GError **error)
 {
     return present(report, error) && id_check(report->id, error) &&
@@ -113,6 +125,7 @@ bool report_check(const TraceReport *report, GError **error)
            (report->stage != STAGE(SPOOLED) || present(report->raw, error)) &&
            (!report->raw || facts_check(report->raw, error)) &&
            (!report->summary || facts_check(report->summary, error)) &&
+           lines_check(report->lines, report->n_lines, error) &&
            time_check(report->origin_ns, error) &&
            clock_check(report->clock_offset_ns, report->clock_bound_ns, error);
 }

@@ -21,6 +21,7 @@ enum {
     MAX_TARGETS = 64,
     MAX_OPTIONS = 64,
     MAX_REPORTS = 256,
+    MAX_LINE_SHARES = 16,
     MAX_TARGET_LEAD_MS = 60 * 1000,
     MAX_DURATION_MS = 3600 * 1000,
     MAX_WAIT_MS = 24 * 3600 * 1000, /* any time-out */

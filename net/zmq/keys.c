@@ -9,7 +9,7 @@
 #define GROUP "podprof"
 #define UTF8_MARK "\xef\xbb\xbf" /* some Windows editors start a file with it */
 
-enum { KEYS_FORMAT = 1, KEY_DIGITS = 40, MAX_KEY_FILE_BYTES = 4096 };
+enum { KEYS_FORMAT = 1, KEY_DIGITS = 40, MAX_KEY_FILE_BYTES = 4096, SHORTEST_SECRET = 16 };
 
 typedef char KeyText[KEY_DIGITS + 1];
 
@@ -24,15 +24,57 @@ static char *key_path(const char *directory, KeyRole role)
     return g_strdup_printf("%s/%s.key", directory, key_role_name(role));
 }
 
-bool keys_generate(const char *directory, GError **error)
+const char *keys_secret(void)
+{
+    const char *secret = g_getenv(SECRET_VARIABLE);
+    return secret && *secret ? secret : NULL;
+}
+
+static bool make_pair(const char *shared, KeyRole role, char *public, char *secret, GError **error)
+{
+    if (!shared)
+        return zmq_curve_keypair(public, secret) == 0 ||
+               fail_errno(error, "libzmq cannot make CURVE keys");
+    /* Kubernetes secrets that were made from files often end in a line break. */
+    g_autofree char *text = g_strstrip(g_strdup(shared));
+    if (strlen(text) < SHORTEST_SECRET)
+        return fail(error,
+                    SECRET_VARIABLE " has under %d characters, and could be guessed; "
+                                    "`openssl rand -hex 16` makes one",
+                    SHORTEST_SECRET);
+    g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, (const guchar *)text, strlen(text));
+    g_autofree char *purpose =
+        g_strdup_printf("podprof key %d %s", KEYS_FORMAT, key_role_name(role));
+    uint8_t key[KEY_BYTES];
+    g_hmac_update(hmac, (const guchar *)purpose, -1);
+    g_hmac_get_digest(hmac, key, &(gsize){sizeof key});
+    return zmq_curve_public(public, zmq_z85_encode(secret, key, sizeof key)) == 0 ||
+           fail_errno(error, "libzmq cannot make CURVE keys");
+}
+
+Keys *keys_derive(const char *shared, KeyRole role, GError **error)
+{
+    Keys keys = {role};
+    for (KeyRole each = 0; each < KEY_ROLE_COUNT; each++) {
+        KeyText public, secret;
+        if (!make_pair(shared, each, public, secret, error))
+            return NULL;
+        zmq_z85_decode(keys.public[each], public);
+        if (each == role)
+            zmq_z85_decode(keys.secret, secret);
+    }
+    return g_memdup2(&keys, sizeof keys);
+}
+
+bool keys_generate(const char *directory, const char *shared, GError **error)
 {
     KeyText public[KEY_ROLE_COUNT], secret[KEY_ROLE_COUNT];
     for (KeyRole role = 0; role < KEY_ROLE_COUNT; role++) {
         g_autofree char *path = key_path(directory, role);
         if (g_file_test(path, G_FILE_TEST_EXISTS))
             return fail(error, "%s exists; remove the old keys or choose another directory", path);
-        if (zmq_curve_keypair(public[role], secret[role]) != 0)
-            return fail_errno(error, "libzmq cannot make CURVE keys");
+        if (!make_pair(shared, role, public[role], secret[role], error))
+            return false;
     }
     if (g_mkdir_with_parents(directory, 0700) != 0)
         return fail_errno(error, "cannot make the directory %s", directory);

@@ -15,22 +15,23 @@ static TargetStatus *new_status(Arena *arena, const TargetSpec *spec, const Targ
     status->cause = cause_new(arena, member->message);
     status->is_member = member->label != NULL;
     status->lead_ms = member->lead_ms;
+    status->format = member->format;
+    status->rank = member->rank;
+    status->world_size = member->world_size;
     return status;
 }
 
 void probes_set_result(Worker *worker, size_t index, const TargetResult *result)
 {
     ProbedTarget *target = &worker->targets[index];
-    const TargetMember whole = {NULL, result->outcome, result->message};
+    const TargetMember whole = {NULL, result->outcome, result->message, .format = result->format};
     arena_free(target->arena);
     target->arena = arena_new();
     target->count = MAX(result->member_count, 1);
     target->statuses = arena_array(target->arena, TargetStatus *, target->count);
-    for (size_t i = 0; i < target->count; i++) {
+    for (size_t i = 0; i < target->count; i++)
         target->statuses[i] = new_status(target->arena, &worker->config.targets[index],
                                          result->member_count ? &result->members[i] : &whole);
-        target->statuses[i]->format = result->format;
-    }
 }
 
 size_t probes_list_statuses(const Worker *worker, TargetStatus *statuses[MAX_TARGETS])

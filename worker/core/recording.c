@@ -219,6 +219,8 @@ void worker_recorded(Worker *worker, const TraceId *id, SpoolFile raw, int64_t o
         report->raw = control_copy(item->arena, raw.facts);
         report->origin_ns = origin_ns;
         report->load = load ? control_copy(item->arena, load) : NULL;
+        for (size_t i = 0; i < raw.lines.count; i++)
+            MESSAGE_APPEND(item->arena, report, lines, control_copy(item->arena, raw.lines.at[i]));
         worker->last_capture_bytes += raw.facts->size_bytes;
         outbox_save(worker, item);
     } else {

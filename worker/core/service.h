@@ -17,4 +17,6 @@ typedef struct {
     int64_t (*advance)(void *state, int64_t now);
     /* The worker has been told to stop, and may do so after the next `advance`. */
     void (*drain)(void *state);
+    /* Whether the worker should put off stopping, within its time limit. May be NULL. */
+    bool (*is_busy)(const void *state, int64_t now);
 } WorkerService;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "net/control/control.h"
+#include "proto/line_shares.h"
 
 typedef struct {
     const char *label, *address;
@@ -30,6 +31,8 @@ typedef struct {
     TargetOutcome outcome;
     const char *message;
     int64_t lead_ms; /* how long before a window it must be asked */
+    TraceFormat format;
+    uint32_t rank, world_size; /* the size is 0 if they are not known */
 } TargetMember;
 
 /* Valid during the callback. */
@@ -42,7 +45,8 @@ typedef struct {
     /* Of a probe. A target that has members records through them alone. */
     const TargetMember *members;
     size_t member_count;
-    TraceFormat format;
+    TraceFormat format; /* of a target that has no members */
+    LineShares lines;   /* of a capture that sampled stacks */
 } TargetResult;
 
 typedef struct {

@@ -204,6 +204,25 @@ static int64_t advance_services(Worker *worker, Instant now)
     return next;
 }
 
+bool worker_is_connected(const Worker *worker)
+{
+    return worker->collector_id;
+}
+
+bool worker_is_recording(const Worker *worker)
+{
+    return recording_is_active(worker) || worker->summaries_running;
+}
+
+bool worker_services_are_busy(const Worker *worker)
+{
+    bool any = false;
+    VEC_EACH(added, &worker->services)
+        any |= added->service->is_busy &&
+               added->service->is_busy(added->state, worker_now(worker).steady);
+    return any;
+}
+
 void worker_drain(Worker *worker)
 {
     Podprof__Stop stop = PODPROF__STOP__INIT;

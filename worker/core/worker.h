@@ -49,6 +49,7 @@ typedef struct {
     const FileFacts *facts;
     const char *cause;
     TargetCondition target_condition; /* if the target was at fault */
+    LineShares lines;                 /* that were sampled with a raw trace */
 } SpoolFile;
 
 Worker *worker_new(const WorkerConfig *config, const WorkerIo *io, void *context);
@@ -58,6 +59,8 @@ void worker_free(Worker *worker);
 void worker_add_service(Worker *worker, const WorkerService *service, void *state);
 /* For services. The payload has at most MAX_SERVICE_BYTES. */
 void worker_send_service(Worker *worker, const WorkerService *from, ProtobufCBinaryData payload);
+bool worker_is_connected(const Worker *worker);
+bool worker_is_recording(const Worker *worker);
 void worker_log(Worker *worker, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Takes over an entry that an earlier process saved. */
@@ -78,6 +81,9 @@ int64_t worker_advance(Worker *worker);
 
 /* How many traces the collector still wants. */
 size_t worker_traces_owed(const Worker *worker);
+
+/* Whether a service has something to finish before the worker stops. */
+bool worker_services_are_busy(const Worker *worker);
 
 /* Tells the collector not to wait for this worker. */
 void worker_say_goodbye(Worker *worker);

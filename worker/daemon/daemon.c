@@ -8,6 +8,9 @@
 #include "net/zmq/link.h"
 #include "worker/daemon/producer.h"
 
+/* The hosts of one job may start this far apart. */
+#define FIRST_CONNECTION_TIMEOUT (120 * SECOND)
+
 struct WorkerDaemon {
     Loop *loop;
     WorkerOptions options;
@@ -17,7 +20,7 @@ struct WorkerDaemon {
     Worker *worker;
     Services *services;
     LoopEvent *wake, *terminate, *interrupt;
-    int64_t drain_deadline;
+    int64_t drain_deadline, lonely_at;
     bool had_work;
     GError *refusal;
 };
@@ -104,13 +107,26 @@ static const WorkerIo daemon_io = {
     .free_bytes = io_free_bytes,
 };
 
+static void tell_of_trouble(WorkerDaemon *daemon, const char *why, bool is_key)
+{
+    daemon->lonely_at = NEVER;
+    if (daemon->options.in_trouble)
+        daemon->options.in_trouble(why, is_key, daemon->options.context);
+}
+
 static void on_wake(EVENT_ARGUMENTS, void *context)
 {
     WorkerDaemon *daemon = context;
     int64_t next = worker_advance(daemon->worker), now = clock_now().steady;
     bool has_work = worker_traces_owed(daemon->worker) > 0;
-    if (daemon->drain_deadline != NEVER && (!has_work || now >= daemon->drain_deadline))
+    bool must_stay = has_work || worker_services_are_busy(daemon->worker);
+    if (daemon->drain_deadline != NEVER && (!must_stay || now >= daemon->drain_deadline))
         event_base_loopbreak(daemon->loop);
+    if (now >= daemon->lonely_at) {
+        g_autofree char *why =
+            g_strdup_printf("the collector at %s does not answer", daemon->options.collector);
+        tell_of_trouble(daemon, why, false);
+    }
     /* The worker's memory may count against its job's limit. */
     if (daemon->had_work && !has_work)
         malloc_trim(0);
@@ -150,12 +166,14 @@ static void on_received(const void *data, size_t size, void *context)
 static void on_connected(void *context)
 {
     WorkerDaemon *daemon = context;
+    daemon->lonely_at = NEVER;
     worker_connected(daemon->worker);
     wake(daemon);
 }
 
 static void on_rejected(const char *why, bool certain, void *daemon)
 {
+    tell_of_trouble(daemon, why, true);
     if (certain)
         give_up(daemon, why);
     else
@@ -184,6 +202,7 @@ WorkerDaemon *worker_daemon_new(Loop *loop, const WorkerOptions *options, GError
         .terminate = loop_on_signal(loop, SIGTERM, on_stop_signal, daemon),
         .interrupt = loop_on_signal(loop, SIGINT, on_stop_signal, daemon),
         .drain_deadline = NEVER,
+        .lonely_at = clock_now().steady + FIRST_CONNECTION_TIMEOUT,
     };
     WorkerConfig *config = &daemon->options.config;
     daemon->link = link_open(loop, options->collector, options->keys, MAX_MESSAGE_BYTES,
@@ -251,4 +270,14 @@ bool worker_daemon_run(WorkerDaemon *daemon, GError **error)
     }
     worker_say_goodbye(daemon->worker);
     return true;
+}
+
+size_t worker_daemon_traces_owed(const WorkerDaemon *daemon)
+{
+    return worker_traces_owed(daemon->worker);
+}
+
+const char *worker_daemon_spool(const WorkerDaemon *daemon)
+{
+    return daemon->spool->directory;
 }

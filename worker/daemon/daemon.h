@@ -16,6 +16,10 @@ typedef struct {
     int64_t child_memory_bytes;
     int64_t drain_timeout_ns;
     ServiceOptions services;
+    /* Called when the collector seems to refuse the key, or has long been silent from the start,
+     * though the worker keeps trying. May be NULL. */
+    void (*in_trouble)(const char *why, bool is_key, void *context);
+    void *context;
 } WorkerOptions;
 
 WorkerDaemon *worker_daemon_new(Loop *loop, const WorkerOptions *options, GError **error);
@@ -24,3 +28,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WorkerDaemon, worker_daemon_free)
 
 /* Runs the loop until SIGTERM or SIGINT and the uploads that follow, or until it is refused. */
 bool worker_daemon_run(WorkerDaemon *daemon, GError **error);
+
+/* How many traces the collector still wants, and the directory that holds them. */
+size_t worker_daemon_traces_owed(const WorkerDaemon *daemon);
+const char *worker_daemon_spool(const WorkerDaemon *daemon);

@@ -23,6 +23,7 @@ typedef struct {
     int64_t origin_ns;
     HostSampler *sampler;
     Podprof__HostLoad load;
+    LineShares lines;
     FileFacts facts;
     GError *error;
     TargetCondition target_condition;
@@ -83,7 +84,7 @@ static void deliver(void *data)
     Job *job = data;
     Producer *producer = job->producer;
     SpoolFile file = job->error ? (SpoolFile){NULL, job->error->message, job->target_condition}
-                                : (SpoolFile){.facts = &job->facts};
+                                : (SpoolFile){.facts = &job->facts, .lines = job->lines};
     if (job->part == PART(RAW))
         worker_recorded(producer->worker, job->id, file, job->origin_ns, &job->load);
     else
@@ -184,6 +185,9 @@ static void on_profiled(const TargetResult *result, void *context)
         make_sampler(job->producer);
     job->call = NULL;
     job->origin_ns = result->origin_ns;
+    job->lines.at = arena_array(job->arena, Podprof__LineShare *, result->lines.count);
+    for (size_t i = 0; i < result->lines.count; i++)
+        job->lines.at[job->lines.count++] = control_copy(job->arena, result->lines.at[i]);
     if (result->outcome == TARGET_OK) {
         job->sampler = job->producer->sampler;
         background_run(job->producer->sampling, take_load, finish, job);

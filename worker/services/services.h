@@ -6,11 +6,13 @@
 
 #include "net/loop.h"
 #include "worker/core/worker.h"
+#include "worker/services/watch/options.h"
 
 /* From the command line. */
 typedef struct {
     const char *debug_listen; /* NULL for off */
     bool insecure;
+    const WatchOptions *watch; /* NULL but under `podprof run` */
 } ServiceOptions;
 
 /* What it points to outlives the service. */
@@ -30,7 +32,7 @@ typedef struct {
     const char *(*needed_by_job)(const void *self);
 } ServiceEntry;
 
-#define WORKER_SERVICES(X) X(debug_service_entry)
+#define WORKER_SERVICES(X) X(debug_service_entry) X(watch_service_entry)
 
 #define DECLARE_WORKER_SERVICE(name) extern const ServiceEntry name;
 WORKER_SERVICES(DECLARE_WORKER_SERVICE)

@@ -35,7 +35,7 @@ struct TargetCall {
 };
 
 /* gRPC's takes every address that is left, so it stays last. */
-#define TARGET_DRIVERS(X) X(kineto_target_driver) X(grpc_target_driver)
+#define TARGET_DRIVERS(X) X(kineto_target_driver) X(ranks_target_driver) X(grpc_target_driver)
 
 #define DECLARE_TARGET_DRIVER(name) extern const TargetDriver name;
 TARGET_DRIVERS(DECLARE_TARGET_DRIVER)

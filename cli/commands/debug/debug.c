@@ -32,17 +32,11 @@ DebugRequest debug_request(const DebugClient *client, Podprof__DebugRequest__Kin
 DebugAnswer *debug_ask(const DebugClient *client, Arena *arena, const DebugRequest *request,
                        GError **error)
 {
-    Podprof__ServiceMessage message = PODPROF__SERVICE_MESSAGE__INIT;
-    message.service = DEBUG_SERVICE;
-    message.payload = message_pack(arena, request);
-    Podprof__Request outer = PODPROF__REQUEST__INIT;
-    outer.kind_case = REQUEST(SERVICE);
-    outer.service = &message;
-    const Podprof__Reply *reply =
-        operator_ask(arena, client->site.collector, client->site.keys, &outer, error);
+    const Podprof__ServiceMessage *reply =
+        site_ask_service(arena, &client->site, DEBUG_SERVICE, message_pack(arena, request), error);
     if (!reply)
         return NULL;
-    return debug_unpack(arena, &podprof__debug_answer__descriptor, reply->service->payload, error);
+    return debug_unpack(arena, &podprof__debug_answer__descriptor, reply->payload, error);
 }
 
 DebugAnswer *debug_call_roll(const DebugClient *client, DebugWatch *watch, int64_t deadline,

@@ -68,18 +68,18 @@ static void end_probe(KinetoServer *server, const TargetResult *result)
     server->probe.done(result, server->probe.context);
 }
 
-static TargetMember describe_rank(const KinetoServer *server, const CensusRank *rank, Arena *arena)
+/* `client` is NULL for a rank that does not poll. */
+static TargetMember describe_rank(const KinetoServer *server, const char *label,
+                                  const Client *client, Arena *arena)
 {
-    TargetMember member = {rank->label, TARGET_OK, ""};
-    const Client *client =
-        rank->poll ? g_hash_table_lookup(server->clients, rank->poll->sender) : NULL;
+    TargetMember member = {label, TARGET_OK, "", .format = TRACE_FORMAT(KINETO)};
     if (!client) {
         member.outcome = TARGET_DOWN;
         member.message =
             arena_printf(arena,
-                         "PyTorch's %s does not poll, though its launcher's other ranks "
-                         "do; it is still starting, is stopped, or has ended",
-                         rank->label);
+                         "PyTorch's %s does not poll; it is still starting, is stopped, has ended, "
+                         "or was given other KINETO_ variables",
+                         label);
     } else if (client->last.has_other_path) {
         g_autofree char *theirs = g_path_get_dirname(client->last.sender);
         member.outcome = TARGET_FAILED;
@@ -87,7 +87,7 @@ static TargetMember describe_rank(const KinetoServer *server, const CensusRank *
             arena_printf(arena,
                          "PyTorch's %s knows the socket's directory as %s, and a reply "
                          "would abort it; give it exactly KINETO_IPC_SOCKET_DIR=%s",
-                         rank->label, theirs, server->directory ?: "");
+                         label, theirs, server->directory ?: "");
     } else {
         member.lead_ms = (client_interval_ns(client) + ORDER_NOTICE) / MILLISECOND;
     }
@@ -104,7 +104,9 @@ static void on_counted(void *job, void *context)
     server->probe.counting = NULL;
     g_hash_table_remove_all(server->senders);
     VEC_EACH(rank, &census->ranks) {
-        members[result.member_count++] = describe_rank(server, rank, arena);
+        const Client *client =
+            rank->poll ? g_hash_table_lookup(server->clients, rank->poll->sender) : NULL;
+        members[result.member_count++] = describe_rank(server, rank->label, client, arena);
         if (rank->poll)
             g_hash_table_insert(server->senders, g_strdup(rank->label),
                                 g_strdup(rank->poll->sender));
@@ -157,11 +159,16 @@ static void on_probe_overdue(EVENT_ARGUMENTS, void *server)
                                                    "read in time; look for one in state D"});
 }
 
+int64_t kineto_server_gathering_ns(const KinetoServer *server)
+{
+    return MAX(server->opened_at + GATHERING_TIME - clock_now().steady, 0);
+}
+
 TargetCall *kineto_server_probe(KinetoServer *server, int64_t timeout_ms, TargetDone *done,
                                 void *context)
 {
     Probe *probe = &server->probe;
-    int64_t wait_ns = MAX(server->opened_at + GATHERING_TIME - clock_now().steady, 0);
+    int64_t wait_ns = kineto_server_gathering_ns(server);
     probe->done = done;
     probe->context = context;
     loop_set_timer(probe->begin, wait_ns);
@@ -186,6 +193,28 @@ TargetCall *kineto_server_start(KinetoServer *server, const TargetRequest *reque
 {
     return order_start(server->loop, server->orders, client_of(server, request->member),
                        server->trace_directory, request, done, context);
+}
+
+static gboolean is_process(G_GNUC_UNUSED void *sender, void *client, void *pid)
+{
+    return ((const Client *)client)->last.pid == GPOINTER_TO_INT(pid);
+}
+
+TargetMember kineto_server_describe_process(KinetoServer *server, pid_t pid, const char *label,
+                                            Arena *arena)
+{
+    clients_forget_silent(server->clients);
+    const Client *client = g_hash_table_find(server->clients, is_process, GINT_TO_POINTER(pid));
+    return describe_rank(server, label, client, arena);
+}
+
+TargetCall *kineto_server_start_process(KinetoServer *server, pid_t pid,
+                                        const TargetRequest *request, TargetDone *done,
+                                        void *context)
+{
+    const Client *client = g_hash_table_find(server->clients, is_process, GINT_TO_POINTER(pid));
+    return order_start(server->loop, server->orders, client, server->trace_directory, request, done,
+                       context);
 }
 
 /* Newer versions of PyTorch write only in /tmp. Like the abstract socket, this directory is one
