@@ -15,7 +15,6 @@ enum {
     SHORTEST_WINDOW_MS = 50,
     SHORTEST_USUAL_WINDOW_MS = 1000,
     LONGEST_USUAL_WINDOW_MS = 60 * 1000,
-    LONGEST_WINDOW_MS = 3600 * 1000,
 };
 
 const char *incident_kind_name(Podprof__Incident__Kind kind)
@@ -24,14 +23,19 @@ const char *incident_kind_name(Podprof__Incident__Kind kind)
     return (size_t)kind < G_N_ELEMENTS(names) ? names[kind] : "incident";
 }
 
-int64_t watch_window_ms(double step_ms, unsigned steps)
+/* The steps at the window's two edges are cut, which costs one; and steps vary. */
+static double window_for(double step_ms, unsigned steps)
 {
-    /* The steps at the window's two edges are cut, which costs one; and steps vary. */
-    double window_ms = ((steps ?: USUAL_STEPS) + 1.0) * step_ms * 1.1;
-    double least = steps ? SHORTEST_WINDOW_MS : SHORTEST_USUAL_WINDOW_MS;
-    double most = steps ? LONGEST_WINDOW_MS
-                        : MAX(LONGEST_USUAL_WINDOW_MS, window_ms / USUAL_STEPS * FEWEST_STEPS);
-    return (int64_t)ceil(CLAMP(window_ms, least, MIN(most, LONGEST_WINDOW_MS)));
+    return (steps + 1.0) * step_ms * 1.1;
+}
+
+double watch_window_ms(double step_ms, unsigned steps)
+{
+    double window_ms = window_for(step_ms, steps ?: USUAL_STEPS);
+    if (steps)
+        return ceil(MAX(window_ms, SHORTEST_WINDOW_MS));
+    double most = MAX(LONGEST_USUAL_WINDOW_MS, window_for(step_ms, FEWEST_STEPS));
+    return ceil(CLAMP(window_ms, SHORTEST_USUAL_WINDOW_MS, most));
 }
 
 /* The format is the first field of both kinds of file. */

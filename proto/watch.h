@@ -27,7 +27,7 @@ const char *incident_kind_name(Podprof__Incident__Kind kind);
 
 /* The length of a window that holds so many whole steps; for 0, about ten, or at least three if
  * ten would pass a minute. */
-int64_t watch_window_ms(double step_ms, unsigned steps);
+double watch_window_ms(double step_ms, unsigned steps);
 
 /* `job_dir` is LOGDIR/podprof/jobs/JOB. A file that is not there reads as empty, and one of a newer
  * format is refused. */

@@ -10,6 +10,7 @@
 #include "net/loop.h"
 #include "net/profiler/server.h"
 #include "net/tcp.h"
+#include "tracer/beats.h"
 #include "tracer/export.h"
 
 enum { BUDGET_BYTES = 128 << 20, MAX_LEVEL = 3 };
@@ -22,6 +23,7 @@ struct PodprofTracer {
     atomic_bool wants_stages;
     pid_t process;
     int port;
+    BeatWriter *beats;
 
     /* The rest belongs to the serving thread while it runs. */
     pthread_t thread;
@@ -114,11 +116,13 @@ static bool set_up(PodprofTracer *tracer, const char *address, GError **error)
     tracer->process = getpid();
     tracer->port = tcp_port(listener);
     tracer->server = profiler_server_new(tracer->base, listener, &owner, tracer);
+    tracer->beats = beats_open(tracer->port);
     return start_thread(tracer, error);
 }
 
 static void tear_down(PodprofTracer *tracer)
 {
+    beats_close(tracer->beats);
     profiler_server_free(tracer->server);
     recorder_free(tracer->recorder);
     g_clear_pointer(&tracer->base, event_base_free);
@@ -172,6 +176,7 @@ PodprofSpan podprof_begin_detail(PodprofTracer *tracer, const char *name, int le
 
 PodprofSpan podprof_begin_step(PodprofTracer *tracer, int64_t number)
 {
+    beats_step(tracer ? tracer->beats : NULL);
     PodprofSpan span = podprof_begin(tracer, "train");
     podprof_set_int(span, "_r", 1);
     podprof_set_int(span, "step_num", number);

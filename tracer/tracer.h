@@ -44,7 +44,8 @@ PodprofSpan podprof_begin(PodprofTracer *tracer, const char *name);
  * Captures ask for 2 by default; all other spans have level 1. */
 PodprofSpan podprof_begin_detail(PodprofTracer *tracer, const char *name, int level);
 
-/* One training step. All hosts must give it the same number. */
+/* One training step. All hosts must give it the same number. Under `podprof run`, which finds the
+ * tracer's port by itself, these are the steps that are watched. */
 PodprofSpan podprof_begin_step(PodprofTracer *tracer, int64_t number);
 
 /* A collective op such as "gradients:AllReduce", with its wait for the other hosts. All who take

@@ -1,19 +1,16 @@
-#include <math.h>
-
 #include "cli/commands/commands.h"
+#include "cli/support/direct_capture.h"
 #include "cli/support/follow.h"
+#include "cli/support/watching.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "net/profiler/options.h"
 
-/* Room for steps that vary, when a window is sized from an earlier mean. */
-#define STEP_MARGIN 1.1
-
-enum { FIRST_PROBE_MS = 1000, LONGEST_PROBE_MS = 256 * 1000, SHORTEST_WINDOW_MS = 50 };
+enum { FIRST_PROBE_MS = 1000, LONGEST_PROBE_MS = 256 * 1000 };
 
 typedef struct {
     Site site;
-    char *duration, *run, *hosts, *raw, *wait, *export_timeout, *min_effect;
+    char *duration, *run, *hosts, *raw, *wait, *export_timeout, *min_effect, *targets, *logdir;
     char **options;
     int expect, steps;
     gboolean json;
@@ -29,6 +26,8 @@ static void arguments_clear(Arguments *arguments)
     g_free(arguments->wait);
     g_free(arguments->export_timeout);
     g_free(arguments->min_effect);
+    g_free(arguments->targets);
+    g_free(arguments->logdir);
     g_strfreev(arguments->options);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
@@ -134,17 +133,57 @@ static bool size_window(Arena *arena, const Site *site, int steps, Podprof__Capt
                         GError **error)
 {
     double step_ms = 0;
-    if (!recall_step_time(arena, site, &step_ms, error) ||
+    if (site->origin == SITE_RUNNING_JOB) {
+        const Podprof__WatchAnswer *answer =
+            watching_ask(arena, site, (Podprof__WatchQuery)PODPROF__WATCH_QUERY__INIT, NULL);
+        step_ms = answer ? answer->status->step_time_ms : 0;
+    }
+    if (!steps) {
+        wanted->duration_ms =
+            step_ms > 0 ? (int64_t)watch_window_ms(step_ms, 0) : wanted->duration_ms;
+        return true;
+    }
+    if ((!step_ms && !recall_step_time(arena, site, &step_ms, error)) ||
         (!step_ms && !probe_step_time(arena, site, *wanted, &step_ms, error)))
         return false;
-    /* The steps at the window's two edges are cut, which costs one step between them. */
-    double window_ms = ceil((steps + 1.0) * step_ms * STEP_MARGIN);
+    double window_ms = watch_window_ms(step_ms, steps);
     if (!(window_ms <= MAX_DURATION_MS))
         return fail(error, "%d steps of %.1f ms pass the limit of one hour; ask for fewer", steps,
                     step_ms);
-    wanted->duration_ms = MAX(window_ms, SHORTEST_WINDOW_MS);
+    wanted->duration_ms = (int64_t)window_ms;
     log_info("capturing %.2f s for %d step%s", wanted->duration_ms / 1e3, steps, plural(steps));
     return true;
+}
+
+static ExitCode exit_code_of(const Podprof__Manifest *manifest)
+{
+    return manifest->state == RUN_STATE(COMPLETE) ? EXIT_COMPLETE
+           : manifest->state == RUN_STATE(FAILED) ? EXIT_FAILED
+                                                  : EXIT_PARTIAL;
+}
+
+static ExitCode capture_targets(Arena *arena, Arguments *in, GError **error)
+{
+    if (!in->targets || !in->logdir)
+        return command_misused(error, "--targets and --logdir go together");
+    if (in->site.collector || in->site.key_path || in->steps || in->hosts || in->expect ||
+        in->wait || in->raw)
+        return command_misused(error,
+                               "--targets uses no collector, and so takes none of --collector, "
+                               "--key, --steps, --hosts, --expect, --wait and --raw");
+    option_default(&in->site.job, "PODPROF_JOB", "");
+    Podprof__CaptureRequest wanted = PODPROF__CAPTURE_REQUEST__INIT;
+    const Podprof__RunResult *result =
+        fill_request(arena, in, &wanted, error)
+            ? direct_capture(arena, in->targets, in->logdir, &wanted, error)
+            : NULL;
+    if (!result)
+        return EXIT_FAILED;
+    g_autofree char *answer = text_printable_lines(result->answer);
+    if (!in->json)
+        puts(answer);
+    follow_print_receipt(result, in->json);
+    return exit_code_of(result->manifest);
 }
 
 static ExitCode run(const Command *self, int argc, char **argv, GError **error)
@@ -153,7 +192,8 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     const GOptionEntry options[] = {
         SITE_OPTIONS(in.site),
         JOB_OPTION(in.site, "The job to capture, if there are several"),
-        TEXT_OPTION("duration", &in.duration, "TIME", "The length of the window (2s)"),
+        TEXT_OPTION("duration", &in.duration, "TIME",
+                    "The length of the window (2s; under `run`, about ten steps)"),
         {"steps", 0, 0, G_OPTION_ARG_INT, &in.steps, "Size the window to hold N whole steps", "N"},
         TEXT_OPTION("run", &in.run, "NAME", "The run's name (the date and time)"),
         TEXT_OPTION("hosts", &in.hosts, "LIST",
@@ -167,16 +207,22 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
                     "The share of the step that a finding must cost (10%)"),
         TEXT_OPTION("export-timeout", &in.export_timeout, "TIME",
                     "How long a target may take to hand over its trace (10m)"),
+        TEXT_OPTION("targets", &in.targets, "LIST",
+                    "Call these profiler ports with no daemons, as in 'node[01-16]:9012'"),
+        TEXT_OPTION("logdir", &in.logdir, "DIR", "With --targets, where the run goes"),
         FLAG_OPTION("json", &in.json, "Print the receipt as JSON"),
         {NULL},
     };
     g_autoptr(Arena) arena = arena_new();
     Podprof__CaptureRequest wanted = PODPROF__CAPTURE_REQUEST__INIT;
     if (!command_parse(self, options, &argc, &argv, error) ||
-        !option_check_no_operands(argc, argv, error) ||
-        !site_settle(&in.site, KEY_ROLE_OPERATOR, error) ||
+        !option_check_no_operands(argc, argv, error))
+        return EXIT_FAILED;
+    if (in.targets || in.logdir)
+        return capture_targets(arena, &in, error);
+    if (!site_settle(&in.site, KEY_ROLE_OPERATOR, error) ||
         !fill_request(arena, &in, &wanted, error) ||
-        (in.steps && !size_window(arena, &in.site, in.steps, &wanted, error)))
+        (!in.duration && !size_window(arena, &in.site, in.steps, &wanted, error)))
         return EXIT_FAILED;
 
     Following following = {.show_answer = !in.json};
@@ -192,14 +238,15 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
                     (int)manifest->steps, in.steps,
                     manifest->steps ? "the same command now takes a longer one"
                                     : "take a longer one with --duration");
-    return manifest->state == RUN_STATE(COMPLETE) ? EXIT_COMPLETE : EXIT_PARTIAL;
+    return exit_code_of(manifest);
 }
 
 const Command capture_command = {
     .name = "capture",
     .arguments = "",
     .summary = "Capture every host of a job at one instant, and say what slows it",
-    .details = "The options host_tracer_level, device_tracer_level and python_tracer_level set\n"
+    .details = "On a host where you have a job under `podprof run`, it needs no option.\n\n"
+               "The options host_tracer_level, device_tracer_level and python_tracer_level set\n"
                "the tracers; other keys go to the framework's advanced_configuration.\n\n"
                "Ctrl-C ends the window early and keeps the data; a second Ctrl-C cancels.\n"
                "The exit code is 3 if there are results and some host or trace is missing.",

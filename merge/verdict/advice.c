@@ -14,7 +14,8 @@ const char *advice_for(const Podprof__Finding *finding)
 {
     switch (finding->kind) {
     case KIND(STALLED):
-        return "Look at the stacks, as with `py-spy dump`, beginning with any host named here.";
+        return "Look at the stacks, with `podprof stacks` or `py-spy dump`, beginning with any "
+               "host named here.";
     case KIND(SLOW_LINK):
         return "Check the network there, and see `podprof tool collective_stats`.";
     case KIND(COMMUNICATION_BOUND):

@@ -163,7 +163,10 @@ static void describe(Podprof__Finding *finding, Arena *arena)
 {
     if (!finding->next_step[0])
         finding->next_step = (char *)advice_for(finding);
-    finding->text = arena_join(arena, say_finding(finding, arena), " ", finding->next_step);
+    char *text = say_finding(finding, arena);
+    for (size_t i = 0; i < MIN(finding->evidence->n_hardware, NAMES_SAID); i++)
+        text = arena_join(arena, text, " ", finding->evidence->hardware[i]);
+    finding->text = arena_join(arena, text, " ", finding->next_step);
 }
 
 #define SAY(...) MESSAGE_APPEND(arena, verdict, summary, arena_printf(arena, __VA_ARGS__))

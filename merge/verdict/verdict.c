@@ -6,6 +6,7 @@
 #include "common/statistics.h"
 #include "common/text.h"
 #include "merge/verdict/detectors/detector.h"
+#include "merge/verdict/host_evidence.h"
 #include "merge/verdict/matches.h"
 #include "merge/verdict/sentences.h"
 #include "proto/message.h"
@@ -242,6 +243,7 @@ Verdict verdict_reach(const Pod *pod, double min_effect, Arena *arena)
         run_detectors(&analysis);
     list_doubts(&analysis);
     doubt_long_rounds(&analysis);
+    host_evidence_add(out, pod, arena);
     sentences_write(out, arena);
     return (Verdict){out, lateness_by_step(graph, arena)};
 }

@@ -125,6 +125,8 @@ bool report_check(const TraceReport *report, GError **error)
            (report->stage != STAGE(SPOOLED) || present(report->raw, error)) &&
            (!report->raw || facts_check(report->raw, error)) &&
            (!report->summary || facts_check(report->summary, error)) &&
+           (!report->load ||
+            length_check("GPUs' state", report->load->gpu_throttling, MAX_TEXT_BYTES, error)) &&
            lines_check(report->lines, report->n_lines, error) &&
            time_check(report->origin_ns, error) &&
            clock_check(report->clock_offset_ns, report->clock_bound_ns, error);

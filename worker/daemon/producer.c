@@ -2,6 +2,7 @@
 
 #include "net/background.h"
 #include "net/child.h"
+#include "worker/host/gpus.h"
 #include "worker/host/load.h"
 #include "worker/targets/targets.h"
 
@@ -23,6 +24,7 @@ typedef struct {
     int64_t origin_ns;
     HostSampler *sampler;
     Podprof__HostLoad load;
+    GpuThrottling throttling;
     LineShares lines;
     FileFacts facts;
     GError *error;
@@ -35,6 +37,8 @@ typedef struct {
 } Probe;
 
 struct Producer {
+    Child *gpus_asked;
+    GpuThrottling throttling; /* in the present window */
     Loop *loop;
     Worker *worker;
     LoopEvent *wake, *window_opens, *window_closes;
@@ -160,8 +164,19 @@ static void make_sampler(Producer *producer)
     producer->sampler = host_sampler_new(pids, count);
 }
 
-static void on_window_opens(EVENT_ARGUMENTS, void *producer)
+static void on_gpus_answered(const ChildResult *result, void *context)
 {
+    Producer *producer = context;
+    producer->gpus_asked = NULL;
+    producer->throttling = gpus_read_answer(result->output);
+}
+
+static void on_window_opens(EVENT_ARGUMENTS, void *context)
+{
+    Producer *producer = context;
+    producer->throttling = (GpuThrottling){0};
+    producer->gpus_asked =
+        producer->gpus_asked ?: gpus_ask(producer->loop, on_gpus_answered, producer);
     make_sampler(producer);
     with_sampler(producer, start_sampler);
 }
@@ -176,6 +191,8 @@ static void take_load(void *data)
     Job *job = data;
     host_sampler_stop(job->sampler);
     host_sampler_load(job->sampler, job->sampled_as, &job->load);
+    job->load.gpu_throttling = job->throttling.text;
+    job->load.gpu_is_unwell = job->throttling.is_unwell;
 }
 
 static void on_profiled(const TargetResult *result, void *context)
@@ -190,6 +207,7 @@ static void on_profiled(const TargetResult *result, void *context)
         job->lines.at[job->lines.count++] = control_copy(job->arena, result->lines.at[i]);
     if (result->outcome == TARGET_OK) {
         job->sampler = job->producer->sampler;
+        job->throttling = job->producer->throttling;
         background_run(job->producer->sampling, take_load, finish, job);
     } else {
         fail(&job->error, "%s", result->message);
@@ -284,6 +302,7 @@ void producer_free(Producer *producer)
     g_ptr_array_unref(producer->jobs);
     for (size_t i = 0; i < producer->config->target_count; i++)
         target_cancel(producer->probes[i].call);
+    child_cancel(producer->gpus_asked);
     targets_close(producer->targets);
     g_clear_pointer(&producer->sampler, host_sampler_free);
     event_free(producer->window_opens);

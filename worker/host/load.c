@@ -1,5 +1,6 @@
 #include "worker/host/load.h"
 
+#include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@ typedef struct {
     double busy_ticks, all_ticks;
     double cpu_stall, memory_stall, io_stall;
     double received_bytes, sent_bytes;
+    double infiniband_errors;
 } HostCounters;
 
 typedef struct {
@@ -85,6 +87,21 @@ static void read_network(HostCounters *host)
     }
 }
 
+double host_infiniband_errors(const char *class_directory)
+{
+    g_autofree char *pattern = g_strconcat(class_directory,
+                                           "/*/ports/*/counters/{symbol_error,"
+                                           "link_downed,link_error_recovery,port_rcv_errors}",
+                                           NULL);
+    glob_t files = {0};
+    glob(pattern, GLOB_BRACE, NULL, &files);
+    double errors = 0;
+    for (size_t i = 0; i < files.gl_pathc; i++)
+        errors += read_after(files.gl_pathv[i], "");
+    globfree(&files);
+    return errors;
+}
+
 static HostCounters read_host(void)
 {
     HostCounters host = {
@@ -92,6 +109,7 @@ static HostCounters read_host(void)
         .cpu_stall = read_after("/proc/pressure/cpu", "total="),
         .memory_stall = read_after("/proc/pressure/memory", "total="),
         .io_stall = read_after("/proc/pressure/io", "total="),
+        .infiniband_errors = host_infiniband_errors("/sys/class/infiniband"),
     };
     read_cpu(&host);
     read_network(&host);
@@ -215,6 +233,7 @@ void host_sampler_load(const HostSampler *sampler, size_t target, Podprof__HostL
     load->io_pressure = share(start->io_stall, stop->io_stall, window);
     load->network_received_bytes_per_s = rate(start->received_bytes, stop->received_bytes, seconds);
     load->network_sent_bytes_per_s = rate(start->sent_bytes, stop->sent_bytes, seconds);
+    load->infiniband_errors = MAX(stop->infiniband_errors - start->infiniband_errors, 0);
     load->run_queue_wait = load->longest_thread_wait = load->cpu_throttled = UNKNOWN;
     if (window > 0 && sampler->processes.at[target].pid)
         add_process(load, &sampler->processes.at[target], window);

@@ -20,3 +20,6 @@ void host_sampler_stop(HostSampler *sampler);
 
 /* Initializes `load` for pids[target]. What could not be measured is -1. */
 void host_sampler_load(const HostSampler *sampler, size_t target, Podprof__HostLoad *load);
+
+/* The sum of the error counters of all ports below /sys/class/infiniband. */
+double host_infiniband_errors(const char *class_directory);

@@ -12,7 +12,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 typedef struct {
     char *function, *where;
-    bool is_users, is_agents, waits, waits_if_innermost, starts_process, imports;
+    bool is_users, is_hidden, waits, waits_if_innermost, starts_process, imports;
 } Frame;
 
 typedef struct {
@@ -57,7 +57,8 @@ static Frame read_frame(const json_t *frame, Arena *arena)
         .function = short_text(arena, name),
         .where = arena_printf(arena, "%s:%d", short_text(arena, file), line),
         .is_users = line > 0 && !is_agents && *file != '<' && !has_any(file, libraries),
-        .is_agents = is_agents,
+        /* py-spy adds a frame with no file, which holds the command line. */
+        .is_hidden = is_agents || !*file,
         .waits = is_agents ? g_str_has_suffix(name, "wait_for_results") : has_any(file, waits),
         .waits_if_innermost = strstr(file, "/torch/distributed/") ||
                               g_str_has_suffix(file, "/torch/nn/parallel/distributed.py"),
@@ -159,11 +160,13 @@ static void describe_stack(const Reduction *reduction, const json_t *stack, Rank
     bool has_passed_user = false;
     const Frame *frame;
     for (size_t depth = 0; (frame = frame_at(reduction, stack, depth)); depth++) {
+        if (frame->is_hidden)
+            continue;
         out->is_importing |= frame->imports && !has_passed_user;
         has_passed_user |= frame->is_users;
         if (frame->is_users || !*place.where)
             out->path = out->path * G_MAXUINT32 + g_str_hash(frame->where);
-        if (!frame->is_agents && out->n_frames < (frame->is_users ? MAX_FRAMES : MAX_FRAMES / 2))
+        if (out->n_frames < (frame->is_users ? MAX_FRAMES : MAX_FRAMES / 2))
             MESSAGE_APPEND(arena, out, frames,
                            arena_printf(arena, "%s (%s)", frame->function, frame->where));
     }

@@ -21,7 +21,8 @@ static void begin(WatchedJob *job, double step_ms, CaptureDone *done)
     capture.job = job->name;
     capture.wait_ms = WAIT_FOR_HOSTS_MS;
     capture.duration_ms =
-        job->settings.duration_ms ?: watch_window_ms(step_ms, job->settings.steps);
+        job->settings.duration_ms
+            ?: (int64_t)MIN(watch_window_ms(step_ms, job->settings.steps), MAX_DURATION_MS);
     capture.export_timeout_ms = EXPORT_TIMEOUT_MS;
     capture.raw = true;
     Podprof__Request request = PODPROF__REQUEST__INIT;

@@ -22,6 +22,12 @@ def optional(what: str) -> Iterator[None]:
         warn_once(what, error)
 
 
+def _like(function: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """functools.wraps, which fails on native methods that have no __qualname__ of their own."""
+    names = ("__module__", "__name__", "__qualname__", "__doc__")
+    return functools.wraps(function, [n for n in names if isinstance(getattr(function, n, 0), str)])
+
+
 def guarded(what: str, hook: Callable[..., Any]) -> Callable[..., Any]:
     """`hook`, which turns itself off at its first failure and then returns None."""
     is_on = True
@@ -48,7 +54,7 @@ def surround(
     function = getattr(owner, name)
     first, last = (hook and guarded(f"its hook in {name}", hook) for hook in (before, after))
 
-    @functools.wraps(function)
+    @_like(function)
     def hooked(*args: Any, **kwargs: Any) -> Any:
         if first:
             first(*args, **kwargs)
@@ -65,7 +71,7 @@ _end_wait = guarded("timing waits", rank.end_wait)
 
 
 def timed_as_input(function: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(function)
+    @_like(function)
     def wait_for_input(*args: Any, **kwargs: Any) -> Any:
         began = _begin_wait(INPUT)
         try:
@@ -80,7 +86,7 @@ def timed_as_input(function: Callable[..., Any]) -> Callable[..., Any]:
 def timed_as_results(function: Callable[..., Any]) -> Callable[..., Any]:
     """The worker knows a stack that waits for the device or its peers by the wrapper's name."""
 
-    @functools.wraps(function)
+    @_like(function)
     def wait_for_results(*args: Any, **kwargs: Any) -> Any:
         began = _begin_wait(RESULTS)
         try:
