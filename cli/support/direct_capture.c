@@ -271,7 +271,11 @@ Podprof__RunResult *direct_capture(Arena *arena, const char *targets, const char
     const char *stem = manifest ? manifest->run : NULL;
     for (int i = 2; store && !*request->run && store_run_exists(store, manifest->run); i++)
         manifest->run = arena_printf(arena, "%s_%d", stem, i);
-    if (!store || !store_create_run(store, manifest->run, error)) {
+    bool is_taken = store && store_run_exists(store, manifest->run);
+    if (is_taken)
+        fail(error, "the run %s exists, and is never overwritten; choose another --run",
+             manifest->run);
+    if (!store || is_taken || !store_create_run(store, manifest->run, error)) {
         store_close(store);
         return NULL;
     }

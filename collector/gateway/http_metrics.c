@@ -129,7 +129,7 @@ static void add_counters(GString *text, const Podprof__Counters *counters)
 static void add_jobs(GString *text, const JobMetrics *jobs)
 {
     VEC_EACH(metric, jobs) {
-        if (metric == jobs->at || metric->name != metric[-1].name)
+        if (metric == jobs->at || !g_str_equal(metric->name, metric[-1].name))
             add_family(text, metric->name, metric->help);
         g_string_append_printf(text, "podprof_%s{training_job=", metric->name);
         add_label_value(text, metric->job);

@@ -65,7 +65,11 @@ TEST(metrics_escape_names_and_leave_out_unmeasured_clocks)
     Podprof__PodStatus *status = MESSAGE_NEW(arena, podprof__pod_status);
     Podprof__HostStatus *host = MESSAGE_ADD(arena, status, hosts, podprof__host_status);
     host->name = "a\"b\\c\n";
-    g_autofree char *text = http_metrics_format(status);
+    JobMetric steps[] = {{"job_steps_total", "Steps.", "a\"", 3},
+                         {"job_steps_total", "Steps.", "b", 4}};
+    g_autofree char *text = http_metrics_format(status, &(JobMetrics){steps, 2});
+    assert_contains(text, "counter\npodprof_job_steps_total{training_job=\"a\\\"\"} 3\n"
+                          "podprof_job_steps_total{training_job=\"b\"} 4\n");
     assert_contains(text, "podprof_host_connected{host=\"a\\\"b\\\\c\\n\",training_job=\"\"} 0\n");
     assert_contains(text, "podprof_hosts{state=\"absent\"} 1\n");
     assert_null(strstr(text, "podprof_host_clock_bound_seconds{"));

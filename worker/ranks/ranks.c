@@ -10,6 +10,7 @@
 
 #define KEEP_ENDED (60 * SECOND)
 #define WAIT_FOR_PARENT SECOND
+#define WAIT_FOR_KERNEL (8 * SECOND)
 
 enum { MAX_PROCESSES = 4096, MAX_RANK = 1 << 24 };
 
@@ -263,10 +264,11 @@ Podprof__RankEnd *ranks_end_of(const Ranks *ranks, const RankProcess *process, I
                read_exit_through_shell(ranks, process, &status)) {
         end.kind = status < 0 ? RANK_END(SIGNAL) : status ? RANK_END(EXIT_CODE) : end.kind;
         end.number = (int32_t)ABS(status);
-    } else if (now.steady - process->seen_gone_at < WAIT_FOR_PARENT) {
-        return NULL;
-    } else if (!header->ending) {
-        end.kind = RANK_END(VANISHED);
+    } else {
+        int64_t gone_for = now.steady - process->seen_gone_at;
+        end.may_change = gone_for < WAIT_FOR_PARENT ||
+                         (gone_for < WAIT_FOR_KERNEL && kill(process->pid, 0) == 0);
+        end.kind = header->ending ? RANK_END(FINISHED) : RANK_END(VANISHED);
     }
     return message_clone(arena, &end);
 }

@@ -34,6 +34,6 @@ const RankProcess *ranks_find(const Ranks *ranks, const char *label);
 char *ranks_socket_path(const Ranks *ranks, const RankProcess *process);
 const char *ranks_job_dir(const Ranks *ranks);
 
-/* How it ended, in `arena`. NULL while it runs, and briefly after, while its parent may yet say. */
+/* How it ended, in `arena`. NULL while it runs. */
 Podprof__RankEnd *ranks_end_of(const Ranks *ranks, const RankProcess *process, Instant now,
                                Arena *arena);

@@ -7,7 +7,9 @@
 
 /* News of the first death may come after that of its followers. */
 #define SETTLE_TIME (1500 * MILLISECOND)
-#define LONGEST_SETTLE_TIME (5 * SECOND)
+#define LONGEST_SETTLE_TIME (10 * SECOND)
+/* A host that fell silent this near to the last step may be why there was no other. */
+#define SAME_MOMENT (5 * SECOND)
 /* Ends that were not announced are timed no better than this. */
 #define TIMING_ERROR SECOND
 /* How soon peers fail once a rank has gone. */
@@ -104,7 +106,7 @@ static const WatchedHost *find_lost_host(const WatchedJob *job, Death first)
     EACH_HOST(host, &job->hosts) {
         if (!host->is_present && !host->has_left && host_has_running_rank(host) &&
             host->heard.wall < first.at_ns &&
-            ABS(host->heard.steady - job->hosts.stepped_at) < LONGEST_SETTLE_TIME)
+            ABS(host->heard.steady - job->hosts.stepped_at) < SAME_MOMENT)
             return host;
     }
     return NULL;
@@ -162,6 +164,10 @@ static bool has_settled(const WatchedJob *job, Instant now)
 {
     int64_t news_at = job->death.news_at;
     bool all_have_spoken = true;
+    EACH_HOST(host, &job->hosts) {
+        EACH_RANK(rank, host)
+            all_have_spoken &= !host->is_present || !rank->end || !rank->end->may_change;
+    }
     EACH_HOST(host, &job->hosts)
         all_have_spoken &=
             !host->is_present || host->heard.steady >= news_at || !host_has_running_rank(host);

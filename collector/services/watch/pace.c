@@ -21,6 +21,7 @@ enum {
     LATEST_SPAN = 20,
     SHORTEST_PAST = 50,
     LONGEST_BURST = 128,
+    BLOCKS_BETWEEN_LOOKS = 4,
 };
 
 typedef struct {
@@ -105,6 +106,8 @@ bool pace_add(Pace *pace, double step_ms, int64_t ended_ns)
     /* A burst that does not end is a job that has become much faster. */
     if (block.steps >= LONGEST_BURST)
         pace->mean_is_stale_until = pace->blocks_seen + SHORT_SPAN;
+    if (pace->blocks_seen % BLOCKS_BETWEEN_LOOKS)
+        return false;
     bool is_known = pace->count >= LATEST_SPAN && pace->blocks_seen > pace->mean_is_stale_until;
     pace->mean_ms = is_known ? pace_recent_ms(pace, 0) : 0;
     note_best(pace, ended_ns);
@@ -175,12 +178,8 @@ static bool find_uneven_rise(const Pace *pace, Figures usual, size_t *onset)
         figures_of(recent).mean < usual.mean + MAX(LEAST_UNEVEN_RISE * usual.mean, usual.sigma))
         return false;
     for (size_t first = 0; first < LONG_SPAN; first += LONG_SPAN / 4) {
-        double ms = 0, steps = 0;
-        for (size_t i = first; i < first + LONG_SPAN / 4; i++) {
-            ms += recent.at[i].ms;
-            steps += (double)recent.at[i].steps;
-        }
-        if (ms / steps < usual.mean * (1 + LEAST_RISE))
+        if (figures_of((Span){recent.at + first, LONG_SPAN / 4}).mean <
+            usual.mean * (1 + LEAST_RISE))
             return false;
     }
     *onset = find_onset(pace, usual.mean * (1 + LEAST_RISE), LATEST_SPAN);

@@ -33,8 +33,7 @@ typedef struct {
     int64_t since_ns;
 } Slowing;
 
-/* `ended_ns` is Unix time. True if the step ends a block, after which the answers below may change.
- */
+/* `ended_ns` is Unix time. True every few steps, when the questions below are worth asking. */
 bool pace_add(Pace *pace, double step_ms, int64_t ended_ns);
 
 /* 0 until the job has a past. */
