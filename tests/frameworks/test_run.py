@@ -43,15 +43,25 @@ def test_pytorch_with_one_run_around_torchrun(site):
     assert (found["traces"], found["cause_kind"]) == (["node_rank2"], "input")
 
 
-def test_keras(site):
-    script = pathlib.Path(__file__).with_name("jobs") / "fit_keras.py"
-    cluster = {"worker": ["127.0.0.1:21090", "127.0.0.1:21091"]}
-    for index in range(2):
-        config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-        site.start(
-            ["--capture-after=1s"], python_of("tensorflow"), script, variables={"TF_CONFIG": config}
-        )
-    assert the_straggler(site)["traces"] == ["node_rank1"]
+def capture_keras(directory, attempts):
+    """TensorFlow 2.19's own profiler sometimes crashes a rank. That alone earns a fresh job."""
+    script = pathlib.Path(__file__).with_name("jobs") / "train_keras.py"
+    cluster = {"worker": [f"127.0.0.1:{21060 + 2 * attempts + index}" for index in range(2)]}
+    directory.mkdir()
+    with faulty_jobs.site_with_py_spy(directory) as site:
+        for index in range(2):
+            config = {"cluster": cluster, "task": {"type": "worker", "index": index}}
+            variables = {"TF_CONFIG": json.dumps(config)}
+            site.start(["--capture-after=1s"], python_of("tensorflow"), script, variables=variables)
+        site.wait_for_line("the capture of job", timeout=240)
+        assert "sometimes crashes" in site.said()
+        if attempts == 1 or "died during the capture" not in site.said():
+            return the_straggler(site)
+    return capture_keras(directory / "again", attempts - 1)
+
+
+def test_keras(tmp_path):
+    assert capture_keras(tmp_path / "job", attempts=5)["traces"] == ["node_rank1"]
 
 
 @faulty_jobs.needed

@@ -15,6 +15,16 @@ enum {
     CAUSES_SHOWN = 8,
 };
 
+static bool may_crash(const WatchedJob *job)
+{
+    bool any = false;
+    EACH_HOST(host, &job->hosts) {
+        EACH_RANK(rank, host)
+            any |= rank->capture_may_crash;
+    }
+    return any;
+}
+
 static void begin(WatchedJob *job, double step_ms, CaptureDone *done)
 {
     Podprof__CaptureRequest capture = PODPROF__CAPTURE_REQUEST__INIT;
@@ -101,6 +111,9 @@ void captures_advance_timed(WatchedJob *job, Instant now)
                    (rank->steps >= STEPS_TO_KNOW_PACE && rank->recent));
     if (!is_due)
         return;
+    if (!state->timed_one_began && may_crash(job))
+        journal_announce(&job->journal, "capturing, as --capture-after asks; TensorFlow before 2.22 "
+                                        "sometimes crashes in its own profiler as a window ends");
     state->timed_one_began = true;
     state->timed_tries++;
     state->next_timed_try = 0;
@@ -109,12 +122,8 @@ void captures_advance_timed(WatchedJob *job, Instant now)
 
 const char *captures_begin_automatic(WatchedJob *job, CaptureDone *done, Instant now)
 {
-    EACH_HOST(host, &job->hosts) {
-        EACH_RANK(rank, host) {
-            if (rank->capture_may_crash)
-                return "TensorFlow before 2.22 can crash in one";
-        }
-    }
+    if (may_crash(job))
+        return "TensorFlow before 2.22 can crash in one";
     if (job->captures.request_id)
         return "another was going on";
     if (now.steady < job->captures.next_automatic)

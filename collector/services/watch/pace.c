@@ -174,12 +174,11 @@ static bool find_even_rise(const Pace *pace, Figures usual, size_t *onset)
 static bool find_uneven_rise(const Pace *pace, Figures usual, size_t *onset)
 {
     Span recent = latest(pace, LONG_SPAN);
-    if (pace->count < 2 * (size_t)LONG_SPAN ||
-        figures_of(recent).mean < usual.mean + MAX(LEAST_UNEVEN_RISE * usual.mean, usual.sigma))
+    double rise = figures_of(recent).mean - usual.mean;
+    if (pace->count < 2 * (size_t)LONG_SPAN || rise < MAX(LEAST_UNEVEN_RISE * usual.mean, usual.sigma))
         return false;
     for (size_t first = 0; first < LONG_SPAN; first += LONG_SPAN / 4) {
-        if (figures_of((Span){recent.at + first, LONG_SPAN / 4}).mean <
-            usual.mean * (1 + LEAST_RISE))
+        if (figures_of((Span){recent.at + first, LONG_SPAN / 4}).mean - usual.mean < rise * 2 / 3)
             return false;
     }
     *onset = find_onset(pace, usual.mean * (1 + LEAST_RISE), LATEST_SPAN);

@@ -1,4 +1,6 @@
-"""One worker of a Keras job that knows nothing of podprof. Worker 1's generator is slow."""
+"""One worker of a Keras job that knows nothing of podprof. Worker 1's generator is slow.
+
+Keras 3's fit() does not run on several workers, so the loop is the job's own."""
 
 import json
 import os
@@ -17,20 +19,8 @@ def batches():
         yield np.ones((32, 64), np.float32), np.ones((32, 1), np.float32)
 
 
-class Model(tf.keras.Model):
-    """Keras 3 cannot reduce its own logs over several workers, so this step keeps none."""
-
-    def __init__(self):
-        super().__init__()
-        self.dense = tf.keras.layers.Dense(1)
-
-    def call(self, x):
-        return self.dense(x)
-
-
 with strategy.scope():
-    model = Model()
-    model(np.ones((1, 64), np.float32))
+    model = tf.keras.Sequential([tf.keras.Input((64,)), tf.keras.layers.Dense(1)])
     optimizer = tf.keras.optimizers.SGD(1e-4)
 
 
