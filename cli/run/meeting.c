@@ -46,7 +46,10 @@ bool meeting_is_here(const RunPlan *plan)
     if (plan->place == HEAD_IS_HERE)
         return true;
     struct addrinfo *found = NULL;
-    bool is_own = g_str_equal(plan->head, g_get_host_name());
+    /* A new pod's own name may not be in the DNS yet. */
+    g_autofree char *in_domain = g_strconcat(g_get_host_name(), ".", NULL);
+    bool is_own =
+        g_str_equal(plan->head, g_get_host_name()) || g_str_has_prefix(plan->head, in_domain);
     if (!is_own && getaddrinfo(plan->head, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM},
                                &found) == 0) {
         for (const struct addrinfo *address = found; address; address = address->ai_next)

@@ -10,6 +10,7 @@ install(FILES ${deploy}/install/completion.bash RENAME podprof
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(FILES ${deploy}/example/train.c ${deploy}/systemd/podprof.env ${deploy}/share/podprof/kineto.conf
+              ${deploy}/share/podprof/alerts.yml
         DESTINATION ${CMAKE_INSTALL_DATADIR}/podprof)
 
 install(PROGRAMS ${deploy}/slurm/podprof-slurm-run ${deploy}/slurm/podprof-slurm-merge TYPE BIN)

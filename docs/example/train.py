@@ -49,8 +49,6 @@ def update(weights: Any, batch: Any) -> Any:
 train_step = jax.jit(update)
 weights = np.eye(64, dtype=np.float32)
 for step in range(60):
-    if step == 5:  # Captures wait for the server, and so leave out the compilation.
-        jax.profiler.start_server(9000 + rank)
     with jax.profiler.StepTraceAnnotation("train", step_num=step):
         with jax.profiler.TraceAnnotation("load_batch"):
             batch = load_batch()

@@ -1,6 +1,7 @@
 """What profiling costs a real job, and how soon the answer comes. See docs/performance.md.
 
 The job has one core, and keeps it busy. The collector and the clients have the other cores.
+With the argument `run`, it measures only `podprof run`.
 """
 
 import bisect
@@ -8,6 +9,8 @@ import collections
 import os
 import pathlib
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 
@@ -15,8 +18,9 @@ import bench_inputs
 import benchmark
 import podprof
 from benchmark import MB, cpu_seconds, figure, spread
-from jobs import Job
+from jobs import Job, python_of
 from pod import Pod
+from wrapped import Site
 
 JOB_CORE, *OTHER_CORES = sorted(os.sched_getaffinity(0))
 ON_JOB_CORE = "taskset", "--cpu-list", str(JOB_CORE)
@@ -157,12 +161,48 @@ def replayed_pod(report, directory, stock):
     )
 
 
+def times_of(start):
+    """Milliseconds to the job's first line and to its first step, and of a step."""
+    began = time.monotonic()
+    line, step, length = map(float, start().communicate()[0].split())
+    return 1000 * (line - began), 1000 * (step - began), 1000 * length
+
+
+def wrapped_job(report, directory):
+    command = [*ON_JOB_CORE, python_of("jax"), benchmark.JOBS / "steady_steps.py"]
+    output = {"stdout": subprocess.PIPE}
+    alone, wrapped = [], []
+    with Site(directory) as site:
+        for _ in range(IDLE_PAIRS):
+            alone.append(times_of(lambda: subprocess.Popen(command, **output)))
+            wrapped.append(times_of(lambda: site.start([], *command, **output)))
+    report.table("A JAX job under `podprof run`", "Time", "Alone", "Added", "Target")
+    for part, name in enumerate(["To its first line", "To its first step", "Of a step"]):
+        added = [ours[part] - plain[part] for ours, plain in zip(wrapped, alone, strict=True)]
+        mean, noise = statistics.mean(added), 2 * statistics.stdev(added) / len(added) ** 0.5
+        target = (
+            report.target("within the noise", mean <= noise)
+            if part == 2
+            else report.at_most(added, 100, " ms")
+        )
+        report.row(
+            name,
+            spread([times[part] for times in alone], " ms"),
+            f"{mean:+.3g} ms ± {noise:.2g}",
+            target,
+        )
+
+
 def main():
     benchmark.isolate()
     assert OTHER_CORES, "this benchmark needs two cores"
-    bench_inputs.originals("tensorflow")
     report = benchmark.Report()
     os.sched_setaffinity(0, OTHER_CORES)
+    with tempfile.TemporaryDirectory() as scratch:
+        wrapped_job(report, scratch)
+    if sys.argv[1:] == ["run"]:
+        report.finish()
+    bench_inputs.originals("tensorflow")
     with (
         tempfile.TemporaryDirectory(dir=benchmark.CACHE) as scratch,
         benchmark.server("tensorflow", "stock_client.py") as capture,

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from containers import Lab
-from podprof import wait_for
+from podprof import venv_python, wait_for
 from slurm_jobs import NODES
 
 USER = "trainee"
@@ -16,7 +16,8 @@ class Cluster:
     def __init__(self, lab):
         image = lab.machine_image("slurm", "slurmctld slurmd slurm-client munge python3")
         home = f"--volume={lab.volume()}:/home"
-        self.machines = {host: lab.boot(image, host, home) for host in ["head", *NODES]}
+        jax = f"--volume={pathlib.Path(venv_python('jax')).parents[1]}:/opt/jax:ro"
+        self.machines = {host: lab.boot(image, host, home, jax) for host in ["head", *NODES]}
         self.head = self.machines["head"]
         self.nodes = [self.machines[name] for name in NODES]
         for machine in self.machines.values():

@@ -112,8 +112,9 @@ void captures_advance_timed(WatchedJob *job, Instant now)
     if (!is_due)
         return;
     if (!state->timed_one_began && may_crash(job))
-        journal_announce(&job->journal, "capturing, as --capture-after asks; TensorFlow before 2.22 "
-                                        "sometimes crashes in its own profiler as a window ends");
+        journal_announce(&job->journal,
+                         "capturing, as --capture-after asks; TensorFlow before 2.22 "
+                         "sometimes crashes in its own profiler as a window ends");
     state->timed_one_began = true;
     state->timed_tries++;
     state->next_timed_try = 0;

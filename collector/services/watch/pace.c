@@ -175,7 +175,8 @@ static bool find_uneven_rise(const Pace *pace, Figures usual, size_t *onset)
 {
     Span recent = latest(pace, LONG_SPAN);
     double rise = figures_of(recent).mean - usual.mean;
-    if (pace->count < 2 * (size_t)LONG_SPAN || rise < MAX(LEAST_UNEVEN_RISE * usual.mean, usual.sigma))
+    if (pace->count < 2 * (size_t)LONG_SPAN ||
+        rise < MAX(LEAST_UNEVEN_RISE * usual.mean, usual.sigma))
         return false;
     for (size_t first = 0; first < LONG_SPAN; first += LONG_SPAN / 4) {
         if (figures_of((Span){recent.at + first, LONG_SPAN / 4}).mean - usual.mean < rise * 2 / 3)
