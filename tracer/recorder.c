@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -172,7 +173,7 @@ static const char *intern(Thread *thread, const char *text)
 static void open_log(Thread *thread, uint32_t capture)
 {
     thread->capture = capture;
-    thread->log.thread_id = gettid();
+    thread->log.thread_id = syscall(SYS_gettid); /* glibc 2.28 has no gettid() */
     prctl(PR_GET_NAME, thread->log.thread_name);
     thread->log.strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
