@@ -3,6 +3,7 @@ project(podprof VERSION 0.1.0 LANGUAGES C)
 
 option(PODPROF_TESTS "Build the tests and benchmarks" OFF)
 option(PODPROF_SANITIZE "Build with ASan and UBSan" OFF)
+option(PODPROF_WERROR "Treat warnings as errors" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -15,8 +16,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_compile_definitions(_GNU_SOURCE PODPROF_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes
-                    -Wno-missing-field-initializers)
+add_compile_options(-Wall -Wextra $<$<BOOL:${PODPROF_WERROR}>:-Werror> -Wshadow -Wstrict-prototypes
+                    -Wmissing-prototypes -Wno-missing-field-initializers)
 # Times come from files: absurd ones may give absurd sums, but never undefined behaviour.
 add_compile_options(-fwrapv)
 if(PODPROF_SANITIZE)

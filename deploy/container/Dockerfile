@@ -9,7 +9,7 @@ RUN ./dev setup build && ./dev need dpkg-dev file
 
 FROM tools AS build
 COPY . .
-RUN ./dev package /packages
+RUN ./dev package --no-wheels /packages
 
 FROM $BASE AS runtime
 COPY --from=build /packages/*.deb /tmp/

@@ -59,7 +59,7 @@ RUN apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
 @functools.cache
 def packages():
     """The .deb and the tarball."""
-    return call(ROOT / "dev", "package", cwd=ROOT).stdout.splitlines()
+    return call(ROOT / "dev", "package", "--no-wheels", cwd=ROOT).stdout.splitlines()
 
 
 class Container:
