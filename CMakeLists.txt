@@ -20,6 +20,8 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${PODPROF_WERROR}>:-Werror> -Wshadow 
                     -Wmissing-prototypes -Wno-missing-field-initializers)
 # Times come from files: absurd ones may give absurd sums, but never undefined behaviour.
 add_compile_options(-fwrapv)
+# So aarch64 computes the same numbers as x86-64.
+add_compile_options(-ffp-contract=off -fsigned-char)
 if(PODPROF_SANITIZE)
   add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
