@@ -14,7 +14,8 @@ venv/bin/pip install --no-index --find-links /srv/wheels git+file:///srv/podprof
 def served(tmp_path_factory):
     """The repository, and the packages that pip would fetch."""
     served = tmp_path_factory.mktemp("served")
-    call("git", "clone", "--bare", "--depth=1", ROOT.as_uri(), served / "podprof.git")
+    # Not shallow, since pip's partial clone of a shallow repository can loop.
+    call("git", "clone", "--bare", ROOT.as_uri(), served / "podprof.git")
     download = [venv_python("wheel"), "-m", "pip", "download", "--dest", served / "wheels"]
     call(*download, "scikit-build-core", "cmake", "ninja", "py-spy")
     return served
