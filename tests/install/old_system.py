@@ -12,8 +12,8 @@ CONDA_PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 HOME = "/home/user"
 PYTHON = "/opt/python/bin/python3"
 
-# podprof starts itself again, so the kernel must know the emulator. From Linux 6.7, a user namespace
-# can have a table of its own, which leaves the machine's alone.
+# podprof starts itself again, so the kernel must know the emulator. From Linux 6.7, a user
+# namespace can have a table of its own, which leaves the machine's alone.
 WITH_EMULATOR = """mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
 cat "/usr/lib/binfmt.d/qemu-$0.conf" > /proc/sys/fs/binfmt_misc/register
 exec "$@" """
@@ -44,7 +44,7 @@ class OldSystem:
         sandbox = ["bwrap", "--unshare-all", "--die-with-parent", "--uid", 1000, "--gid", 1000]
         sandbox += ["--cap-drop", "ALL", "--clearenv", "--setenv", "HOME", HOME]
         sandbox += ["--ro-bind", self.glibc, "/lib64", "--symlink", "lib64", "/lib"]
-        sandbox += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+        sandbox += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"]
         sandbox += ["--bind", self.home, HOME, "--chdir", HOME]
         sandbox += ["--bind", self.python, "/opt/python"] if python else []
         if self.arch != platform.machine():

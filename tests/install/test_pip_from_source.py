@@ -1,4 +1,4 @@
-"""`pip install` of a git URL, by an ordinary user in a container that has never seen the checkout."""
+"""`pip install` of a git URL, by an ordinary user in a container without the checkout."""
 
 import pytest
 from containers import Lab, call, image_with, product_image

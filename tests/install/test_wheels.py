@@ -49,6 +49,17 @@ def test_the_demo_runs_with_no_python(system):
     assert json.loads(verdict.read_text())["findings"][0]["traces"] == ["node03"]
 
 
+def test_run_gives_a_job_the_agent_and_a_collector(system):
+    job = f"""
+import subprocess, sys
+assert "podprof_agent" in sys.modules
+while subprocess.call(["{PODPROF}", "hosts"]) != 0:
+    pass
+sys.exit(7)"""
+    done = system.run(PODPROF, "run", "--", PYTHON, "-c", job, python=True, code=7, timeout=120)
+    assert "warning" not in done.stderr
+
+
 def test_a_venv_and_a_conda_environment_get_the_program_itself_and_py_spy(system):
     system.run(PYTHON, "-m", "venv", "--without-pip", "venv", python=True)
     into_venv = [*INSTALL[:2], "--python", "venv/bin/python", *INSTALL[2:]]
@@ -58,7 +69,9 @@ def test_a_venv_and_a_conda_environment_get_the_program_itself_and_py_spy(system
         assert (outside / "bin/podprof").read_bytes().startswith(b"\x7fELF")
         version = system.run(f"{inside}/bin/podprof", "--version", python=True).stdout
         assert version == run("--version").stdout
-        assert os.access(outside / "bin/py-spy", os.X_OK)
+        assert system.run(f"{inside}/bin/py-spy", "--version", python=True).stdout.startswith(
+            "py-spy"
+        )
 
 
 def test_the_program_searches_no_folder_for_libraries(system):
