@@ -1,4 +1,7 @@
 # What a wheel holds. scikit-build-core defines SKBUILD and the folders, and installs this component.
+
+# Every build defines this, so that the linters know how to compile it.
+add_library(newer-glibc OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/deploy/wheel/newer_glibc.c)
 if(NOT SKBUILD)
   return()
 endif()
@@ -14,7 +17,7 @@ install(FILES ${deploy}/install/completion.bash RENAME podprof
 
 set(PODPROF_STATIC_LIBRARIES "" CACHE PATH "A folder that deploy/wheel/libraries has filled")
 if(PODPROF_STATIC_LIBRARIES)
-  target_sources(podprof PRIVATE ${deploy}/wheel/newer_glibc.c)
+  target_link_libraries(podprof PRIVATE newer-glibc)
   # What the static libraries need in turn, which must come after them.
   string(APPEND CMAKE_C_STANDARD_LIBRARIES
          " -L${PODPROF_STATIC_LIBRARIES}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}"

@@ -4,14 +4,14 @@
 
 enum { CLOSE_RANGE_SYSCALL = 436 }; /* on x86-64 and on aarch64 */
 
-int close_range(unsigned first, unsigned last, int flags);
+int close_range(unsigned fd, unsigned max_fd, int flags);
 uint32_t arc4random(void);
 void arc4random_buf(void *buffer, size_t size);
 
 /* Before Linux 5.9 this fails with ENOSYS, and GLib then closes descriptors one by one. */
-int close_range(unsigned first, unsigned last, int flags)
+int close_range(unsigned fd, unsigned max_fd, int flags)
 {
-    return (int)syscall(CLOSE_RANGE_SYSCALL, first, last, flags);
+    return (int)syscall(CLOSE_RANGE_SYSCALL, fd, max_fd, flags);
 }
 
 uint32_t arc4random(void)
