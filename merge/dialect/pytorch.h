@@ -18,6 +18,9 @@
 #define PYTORCH_MEMSET "gpu_memset"
 #define PYTORCH_OTHER "other"
 
+/* Without a GPU, each op that autograd follows has this stat. */
+#define PYTORCH_GRADIENT_STAT "has_gradient"
+
 /* Follows an op's name in a kernel's tf_op stat. */
 #define PYTORCH_OP_MARK ":PyTorch"
 /* The type of op that a wait for a DataLoader has. */

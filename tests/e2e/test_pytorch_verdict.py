@@ -197,6 +197,25 @@ def test_a_pause_of_each_rank_in_turn_can_be_taken_away(tmp_path):
     assert finding["cost_ms_per_step"] == pytest.approx(90, rel=0.1)
 
 
+@pytest.mark.parametrize("every, findings", [(5, 1), (1, 0)], ids=["evaluation", "teacher"])
+def test_work_without_gradients_is_a_pause_unless_every_step_has_it(tmp_path, every, findings):
+    def step(ranks, number):
+        for rank in ranks:
+            for _ in range(20 if number % every == 0 else 0):
+                rank.spend("aten::linear", 10_000, "cpu_op")
+            rank.span(
+                "cpu_op", "aten::linear", rank.now, rank.now + 100_000, **{"Sequence number": 1}
+            )
+            rank.now += 100_000
+        kineto.gloo_barrier(ranks)
+
+    found = verdict_on_cpus(tmp_path, train(3, step, steps=21))["findings"]
+    assert [(f["kind"], f["cause"]) for f in found] == [
+        ("overhead", "evaluation under no_grad")
+    ] * findings
+    assert [f["cost_ms_per_step"] for f in found] == [pytest.approx(40, rel=0.2)] * findings
+
+
 def test_long_steps_without_a_cause_are_not_called_healthy(tmp_path):
     job = train(2, ddp(lambda _, number: number % 5 == 3 and {"count": 80}), steps=16)
     assert "Some steps are much longer" in verdict_of(tmp_path, job)["doubts"][0]

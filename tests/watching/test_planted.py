@@ -83,7 +83,7 @@ def test_a_job_outlives_stack_reads_and_frozen_and_killed_daemons(site, framewor
         os.kill(pid, signal.SIGKILL)
     podprof.wait_for(lambda: len(site.daemons().keys() - frozen) == 2, "new daemons")
     site.wait_for_steps(steps + 900, ranks=2)
-    site.ask("capture")
+    site.ask("capture", "--expect=1")
     assert all(job.poll() is None for job in jobs)
 
 

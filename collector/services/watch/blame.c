@@ -85,11 +85,11 @@ void blame_slowdown(Incident *incident, const Suspects *suspects, const Podprof_
                     const char *problem, Arena *arena)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "Since %s, steps take %s and no longer %s, which is %.0f%% longer.",
+    g_string_printf(text, "Since %s, steps take %s, up %.0f%% from %s.",
                     words_for_moment(arena, incident->since_ns),
                     words_for_time(arena, incident->step_time_ms),
-                    words_for_time(arena, incident->usual_step_time_ms),
-                    100 * (incident->step_time_ms / incident->usual_step_time_ms - 1));
+                    100 * (incident->step_time_ms / incident->usual_step_time_ms - 1),
+                    words_for_time(arena, incident->usual_step_time_ms));
     describe_cause(text, incident, suspects,
                    find_cause(incident, capture ? capture->verdict : NULL), arena);
     if (*suspects->shortfall)

@@ -125,7 +125,9 @@ static void add_span(Recorder *recorder, const Fields *fields)
     uint8_t category = category_of(recorder, fields);
     RecordedEvent event = {fields->values[FIELD_START],
                            MAX(fields_get(fields, FIELD_DURATION, 0), 0),
-                           fields_get(fields, FIELD_NAME, NO_TEXT), category,
+                           fields_get(fields, FIELD_NAME, NO_TEXT),
+                           category,
+                           fields_get(fields, FIELD_SEQUENCE, -1) >= 0,
                            fields_get(fields, FIELD_CORRELATION, 0)};
     if (category == CATEGORY_WINDOW) {
         recording->window_start_ns = event.start_ns;

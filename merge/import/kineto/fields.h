@@ -42,6 +42,7 @@ typedef enum {
     X(GIVEN_NAME, IN_ARGS, "name", AS_TEXT) \
     X(FINISHED, IN_ARGS, "finished", AS_INTEGER) \
     X(CORRELATION, IN_ARGS, "correlation", AS_INTEGER) \
+    X(SEQUENCE, IN_ARGS, "Sequence number", AS_INTEGER) \
     X(DEVICE, IN_ARGS, "device", AS_INTEGER) \
     X(REGISTERS, IN_ARGS, "registers per thread", AS_INTEGER) \
     X(SHARED_MEMORY, IN_ARGS, "shared memory", AS_INTEGER) \

@@ -27,10 +27,11 @@ enum { NO_TEXT = 0 };
 
 typedef struct {
     int64_t start_ns, duration_ns;
-    uint32_t name : 24, category : 8;
-    uint32_t correlation; /* 0 if it has none */
-    uint32_t detail;      /* a kernel's launch shape as a text, or a position in `memory_changes` */
-    uint32_t message;     /* its position in `messages` plus one, or 0 */
+    uint32_t name : 24, category : 7;
+    uint32_t has_gradient : 1; /* autograd follows this op */
+    uint32_t correlation;      /* 0 if it has none */
+    uint32_t detail;  /* a kernel's launch shape as a text, or a position in `memory_changes` */
+    uint32_t message; /* its position in `messages` plus one, or 0 */
     /* Set by joining, on kernels, copies and memory changes: the op behind it, and FILE:LINE. */
     uint32_t op, source;
     int64_t queued_ns; /* on a GPU: since its launch began, or -1 */

@@ -139,6 +139,8 @@ static void write_event(Writer *writer, const RecordedEvent *event)
     /* A thread can start a send and go on, so the send's event need not nest. */
     if (event->category == CATEGORY_UNFINISHED || (is_call && event->category < CATEGORY_KERNEL))
         plane_add_integer(plane, "_a", true);
+    if (event->has_gradient && !writer->recording->devices.count)
+        plane_add_integer(plane, PYTORCH_GRADIENT_STAT, true);
     if (event->correlation)
         plane_add_integer(plane, "correlation_id", event->correlation);
     if (event->category >= CATEGORY_KERNEL)

@@ -1,6 +1,7 @@
 /* A CPU works while any of its threads is in an op that holds no other op. */
 #include "merge/summary/device/cpu_ledger.h"
 
+#include "merge/summary/device/no_grad.h"
 #include "merge/trace/steps/runs.h"
 
 #define INPUT_MEANINGS                                                                             \
@@ -111,10 +112,30 @@ static void list_annotations(CoreWork *work)
     }
 }
 
+/* `passed` counts the spans without gradients that lie before it. */
+static void add_direct_work(CoreWork *work, Span ops, uint32_t label, const NoGradSpans *no_grad,
+                            size_t *passed)
+{
+    while (span_length(ops) > 0) {
+        while (*passed < no_grad->count && no_grad->at[*passed].end_ps <= ops.start_ps)
+            ++*passed;
+        Span next =
+            *passed < no_grad->count ? no_grad->at[*passed] : (Span){ops.end_ps, ops.end_ps};
+        bool evaluates = next.start_ps <= ops.start_ps;
+        Span part = {ops.start_ps, MIN(ops.end_ps, evaluates ? next.end_ps : next.start_ps)};
+        core_work_add(
+            work, part,
+            evaluates ? ledger_label(work->writer, LABEL(WORK), NO_GRAD_PROGRAM, "") : label, 0);
+        ops.start_ps = part.end_ps;
+    }
+}
+
 /* The loop's thread is the core itself: its ops are the work, and its other code fills the time
  * between them. Code that is shorter than the grain goes to the longest piece beside it. */
-static void list_loop_thread(CoreWork *work)
+static void list_loop_thread(const Summarizer *summarizer, CoreWork *work)
 {
+    NoGradSpans no_grad = no_grad_list_spans(summarizer);
+    size_t passed = 0;
     uint32_t label = ledger_label(work->writer, LABEL(WORK), "", "");
     HostPiece code = {0};
     int64_t longest_ps = 0, grain_ps = work->writer->grain_ps;
@@ -128,20 +149,21 @@ static void list_loop_thread(CoreWork *work)
             longest_ps = 0;
         }
         if (kind == LABEL(DISPATCH))
-            core_work_add(work, piece->span, label, 0);
+            add_direct_work(work, piece->span, label, &no_grad, &passed);
         if (!is_code)
             continue;
         code.span = longest_ps ? span_hull(code.span, piece->span) : piece->span;
         code.label = length_ps > longest_ps ? piece->label : code.label;
         longest_ps = MAX(longest_ps, length_ps);
     }
+    VEC_FREE(&no_grad);
 }
 
 void cpu_list_ledger_work(const Summarizer *summarizer, const CoreSource *core, CoreWork *work)
 {
     work->gaps_are_work = true;
     if (summarizer->grouping->direct_loop) {
-        list_loop_thread(work);
+        list_loop_thread(summarizer, work);
         return;
     }
     g_autofree uint8_t *roles = list_roles(summarizer);
