@@ -32,4 +32,4 @@ typedef struct {
 } LinePeers;
 
 /* A UsualShare for LinePeers: the lower median, so that half of the ranks may be slow. */
-double line_share_among_peers(const Podprof__LineShare *line, const void *peers);
+double line_share_among_peers(const Podprof__LineShare *line, const void *context);

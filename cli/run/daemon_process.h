@@ -13,5 +13,5 @@ const char *daemon_given_up_mark(JobLock daemon);
 /* The path of its log, which it touches each second for as long as it is able to work. */
 char *daemon_log_path(const RunPlan *plan, JobLock daemon);
 
-/* `daemon` is LOCK_WORKER or LOCK_COLLECTOR. Returns at once if another process is that one. */
-void daemon_process_run(const RunPlan *plan, JobLock daemon);
+/* `role` is LOCK_WORKER or LOCK_COLLECTOR. Returns at once if another process is that one. */
+void daemon_process_run(const RunPlan *plan, JobLock role);

@@ -27,5 +27,7 @@ def _give_way() -> None:
         sys.modules.setdefault(__name__, this)
 
 
-_start_agent()
+# A job may call the system's own tools, whose Python can be much older than the job's.
+if sys.hexversion >= 0x03080000:
+    _start_agent()
 _give_way()

@@ -133,16 +133,36 @@ MPI = {"OMPI_COMM_WORLD_SIZE": 2, "OMPI_COMM_WORLD_LOCAL_SIZE": 2, "OMPI_COMM_WO
 @pytest.mark.parametrize(
     "variables, arguments, name, head",
     [
-        (SLURM | {"SLURM_STEP_NODELIST": "127.0.0.[2-3]", "SLURM_STEP_NUM_NODES": 2}, [], "12.3", "127.0.0.2"),
-        ({"MASTER_ADDR": "127.0.0.3", "MASTER_PORT": 5, "RANK": 1, "WORLD_SIZE": 2}, [], "127.0.0.3-5", "127.0.0.3"),
+        (
+            SLURM | {"SLURM_STEP_NODELIST": "127.0.0.[2-3]", "SLURM_STEP_NUM_NODES": 2},
+            [],
+            "12.3",
+            "127.0.0.2",
+        ),
+        (
+            {"MASTER_ADDR": "127.0.0.3", "MASTER_PORT": 5, "RANK": 1, "WORLD_SIZE": 2},
+            [],
+            "127.0.0.3-5",
+            "127.0.0.3",
+        ),
         (MPI | {"PMIX_NAMESPACE": "prterun-a@1"}, [], "mpi-prterun-a_1", "127.0.0.1"),
-        ({"TPU_WORKER_HOSTNAMES": "127.0.0.4,127.0.0.9", "TPU_WORKER_ID": 1}, [], "tpu-127.0.0.4", "127.0.0.4"),
+        (
+            {"TPU_WORKER_HOSTNAMES": "127.0.0.4,127.0.0.9", "TPU_WORKER_ID": 1},
+            [],
+            "tpu-127.0.0.4",
+            "127.0.0.4",
+        ),
         ({"TF_CONFIG": TF_CONFIG}, [], "127.0.0.5-77", "127.0.0.5"),
-        ({}, ["--nnodes", "2", "--node_rank=1", "--master-addr=127.0.0.6"], "127.0.0.6-29500", "127.0.0.6"),
+        (
+            {},
+            ["--nnodes", "2", "--node_rank=1", "--master-addr=127.0.0.6"],
+            "127.0.0.6-29500",
+            "127.0.0.6",
+        ),
         ({"JOBSET_NAME": "llm", "REPLICATED_JOB_NAME": "w"}, [], "llm", "llm-w-0-0.llm"),
     ],
     ids=["slurm", "torch", "mpi", "tpu", "tensorflow", "torchrun", "jobset"],
-)  # fmt: skip
+)
 def test_the_launcher_names_the_job_and_its_first_host(site, variables, arguments, name, head):
     no_network = ["unshare", "--map-current-user", "--net"]
     site.start(

@@ -1,4 +1,4 @@
-"""tiny_steps.py FRAMEWORK: prints the thread's least CPU seconds for a step that does next to nothing."""
+"""tiny_steps.py FRAMEWORK: prints the least CPU seconds of a step that does next to nothing."""
 
 import itertools
 import sys
