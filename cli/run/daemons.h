@@ -13,7 +13,7 @@ typedef struct {
     unsigned starts[DAEMON_KINDS];
 } Daemons;
 
-/* Starts those that are missing. Call it about once a second. */
+/* Starts those that are missing. Call it now and then. */
 void daemons_tend(Daemons *daemons);
 /* For each child that has been reaped. */
 void daemons_note_exit(Daemons *daemons, pid_t pid, int status);

@@ -13,6 +13,7 @@
 #include "proto/beats.h"
 #include "worker/services/watch/options.h"
 
+#define TENDING_INTERVAL (500 * MILLISECOND)
 #define DRAIN_POLL (10 * MILLISECOND)
 #define SAY_DRAIN_AFTER (5 * SECOND)
 /* A shorter command may well have been no training. */
@@ -100,12 +101,14 @@ static int next_signal(Wrapper *wrapper, int64_t timeout_ns)
 
 static void follow_job(Wrapper *wrapper)
 {
-    for (int64_t next_tending = 0; wrapper->job;) {
+    /* The worker prints to the log of the `run` that starts it, and users look in rank 0's. */
+    int64_t next_tending = launch_is_later_rank() ? clock_now().steady + TENDING_INTERVAL : 0;
+    while (wrapper->job) {
         if (clock_now().steady >= next_tending) {
             daemons_tend(&wrapper->daemons);
-            next_tending = clock_now().steady + SECOND / 2;
+            next_tending = clock_now().steady + TENDING_INTERVAL;
         }
-        int number = next_signal(wrapper, SECOND);
+        int number = next_signal(wrapper, TENDING_INTERVAL);
         if (number && wrapper->job)
             relay_pass_on(&wrapper->relay, number, wrapper->job);
     }

@@ -3,6 +3,7 @@
 #include "collector/services/watch/words.h"
 
 #define KIND(name) PODPROF__FINDING__KIND__##name
+#define CAUSE(name) PODPROF__FINDING__CAUSE_KIND__##name
 /* Of the lost time, what a finding must cost to be its cause, and not something that was before. */
 #define PART_OF_LOSS 0.4
 
@@ -53,11 +54,31 @@ static const Suspect *name_suspects(Incident *incident, const Suspects *suspects
     return clearest;
 }
 
+static const Suspect *find_helper(const Suspects *suspects, const Podprof__Finding *cause)
+{
+    for (size_t i = 0; i < suspects->helper_count; i++) {
+        if (finding_names(cause, suspects->helpers[i].name))
+            return &suspects->helpers[i];
+    }
+    return NULL;
+}
+
+/* What a line does not show by itself. */
+static void describe_kind(GString *text, const Podprof__Finding *cause, const char *rank)
+{
+    if (!finding_names(cause, rank))
+        return;
+    if (cause->cause_kind == CAUSE(COMPILE))
+        g_string_append_printf(text, " It compiles there. %s", cause->next_step);
+    else if (cause->cause_kind == CAUSE(GC))
+        g_string_append_printf(text, " It collects garbage there. %s", cause->next_step);
+}
+
 static void describe_cause(GString *text, Incident *incident, const Suspects *suspects,
                            const Podprof__Finding *cause, Arena *arena)
 {
     const Suspect *suspect = name_suspects(incident, suspects, cause, arena);
-    const Suspect *common = &suspects->common;
+    const Suspect *common = &suspects->common, *helper = find_helper(suspects, cause);
     if (suspect) {
         incident->where = suspect->line->where;
         g_string_append_printf(text, " %s spend%s %s a step more than the other ranks in %s.",
@@ -65,6 +86,14 @@ static void describe_cause(GString *text, Incident *incident, const Suspects *su
                                incident->n_traces == 1 ? "s" : "",
                                words_for_time(arena, suspect->excess * incident->step_time_ms),
                                words_for_line(arena, suspect->line));
+        describe_kind(text, cause, suspect->name);
+    } else if (helper) {
+        MESSAGE_APPEND(arena, incident, traces, helper->name);
+        incident->where = helper->line->where;
+        g_string_append_printf(text,
+                               " %s is late. What is new there is %s, which may keep the GIL or "
+                               "the CPU from the training thread.",
+                               helper->name, words_for_line(arena, helper->line));
     } else if (common->line && !names_culprits(cause)) {
         incident->where = common->line->where;
         g_string_append_printf(text, " %s %s a step more than before in %s.",

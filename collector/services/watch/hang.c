@@ -132,6 +132,10 @@ static Incident *explain(const WatchedJob *job, const PodSamples *samples, Insta
                               "one another, look at the network and the devices.");
     else if (!incident->n_traces && samples->count > 1)
         g_string_append(text, " The stacks single out no rank.");
+    else if (incident->n_traces)
+        g_string_append_printf(text, " %s hold%s up the job.",
+                               words_for_names(arena, incident->traces, incident->n_traces),
+                               incident->n_traces == 1 ? "s" : "");
     if (groups.count == 1)
         incident->where = groups.groups[0]->where;
     describe_groups(text, samples, &groups, culprits, true, arena);

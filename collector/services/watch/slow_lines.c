@@ -7,6 +7,7 @@
 /* Of the lost time, what a line must explain; and of the clearest suspect's, what others must. */
 #define PART_OF_LOSS 0.45
 #define PART_OF_CLEAREST 0.6
+#define LEAST_HELPER_SHARE 0.3
 /* A round has at least so many samples, and a difference must be so many standard errors. */
 #define SAMPLES 120.0
 #define STANDARD_ERRORS 3.5
@@ -74,6 +75,17 @@ static Suspect find_common(const Suspect *all, size_t count, size_t ranks)
                              : (Suspect){0};
 }
 
+static LineExcess find_new_helper(LineShares lines, const Usual *usual)
+{
+    LineExcess best = {NULL, LEAST_HELPER_SHARE};
+    for (size_t i = 0; i < lines.count; i++) {
+        double excess = lines.at[i]->share - usual_share(lines.at[i], usual);
+        if (*lines.at[i]->helper && excess > best.share)
+            best = (LineExcess){lines.at[i], excess};
+    }
+    return best;
+}
+
 static Suspect suspect_of(const char *name, LineExcess excess, Arena *arena)
 {
     return (Suspect){arena_strdup(arena, name), message_clone(arena, excess.line), excess.share};
@@ -91,6 +103,7 @@ Suspects *slow_lines_find(const PodSamples *samples, GHashTable *baseline, doubl
     Suspects *suspects = arena_array(arena, Suspects, 1);
     *suspects = (Suspects){arena_array(arena, Suspect, sampled.count),
                            .ranks_sampled = sampled.count, .shortfall = ""};
+    suspects->helpers = arena_array(arena, Suspect, sampled.count);
     Suspect *changed = arena_array(arena, Suspect, sampled.count);
     size_t changed_count = 0;
     for (size_t i = 0; i < sampled.count; i++) {
@@ -100,6 +113,10 @@ Suspects *slow_lines_find(const PodSamples *samples, GHashTable *baseline, doubl
         LineExcess excess = line_shares_excess(lines[i], usual_share, &usual);
         if (is_clear(excess, lost_share))
             suspects->at[suspects->count++] = suspect_of(name, excess, arena);
+        /* A helper that rests at one line has the same share at any pace. */
+        excess = find_new_helper(lines[i], &(Usual){usual.peers, usual.past, 1});
+        if (usual.past && excess.line)
+            suspects->helpers[suspects->helper_count++] = suspect_of(name, excess, arena);
         usual.peers = NULL;
         excess = line_shares_excess(lines[i], usual_share, &usual);
         if (usual.past && is_clear(excess, lost_share))

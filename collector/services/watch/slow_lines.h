@@ -12,6 +12,10 @@ typedef struct {
 typedef struct Suspects {
     Suspect *at; /* against their peers, the clearest first */
     size_t count, ranks_sampled;
+    /* Ranks with a thread or child at a line that is new. One that holds the GIL slows every line.
+     */
+    Suspect *helpers;
+    size_t helper_count;
     Suspect common; /* against the past, on most ranks; it has no name, and may have no line */
     const char *shortfall; /* as in RankStacks */
 } Suspects;
