@@ -2,6 +2,7 @@
 
 # Every build defines this, so that the linters know how to compile it.
 add_library(newer-glibc OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/deploy/wheel/newer_glibc.c)
+target_link_libraries(newer-glibc PRIVATE PkgConfig::NET)
 if(NOT SKBUILD)
   return()
 endif()
