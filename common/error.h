@@ -10,7 +10,8 @@
 
 typedef enum {
     ERROR_FAILED,
-    ERROR_USAGE, /* the command line is at fault */
+    ERROR_USAGE,     /* the command line is at fault */
+    ERROR_NO_ANSWER, /* from the collector */
 } ErrorCode;
 
 void error_set(GError **error, ErrorCode code, int system_error, const char *format, ...)

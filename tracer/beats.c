@@ -35,6 +35,18 @@ static int64_t launchers_rank(void)
     return (int64_t)rank;
 }
 
+static void list_ancestors(BeatsHeader *header)
+{
+    int64_t pid = getppid();
+    for (size_t i = 0; i < BEATS_MAX_ANCESTORS && pid > 0; i++) {
+        header->ancestors[i] = pid;
+        g_autofree char *path = g_strdup_printf("/proc/%d/status", (int)pid), *status = NULL;
+        const char *line =
+            g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, "\nPPid:") : NULL;
+        pid = line ? g_ascii_strtoll(line + strlen("\nPPid:"), NULL, 10) : 0;
+    }
+}
+
 /* The pages are taken now, since a failure to get one later would be a SIGBUS. */
 static Beats *map_locked(int file)
 {
@@ -65,11 +77,11 @@ BeatWriter *beats_open(int port)
     writer->link = g_strdup_printf("%s/" BEATS_FOLDER "/%d", job_dir, getpid());
     g_autofree char *target = g_strdup_printf("/proc/%d/fd/%d", getpid(), writer->file);
     int64_t now = read_clock(CLOCK_MONOTONIC);
+    BeatsHeader header = {BEATS_MAGIC,      getpid(),     ROLE_IMPORTED,     FRAMEWORK_NATIVE,
+                          launchers_rank(), .port = port, .started_at = now, .active_at = now};
+    list_ancestors(&header);
     if (writer->beats)
-        writer->beats->header =
-            (BeatsHeader){BEATS_MAGIC,       getpid(),         ROLE_IMPORTED,
-                          FRAMEWORK_NATIVE,  launchers_rank(), .port = port,
-                          .started_at = now, .active_at = now, .ancestors = {getppid()}};
+        writer->beats->header = header;
     if (writer->beats && symlink(target, writer->link) == 0)
         return writer;
     writer_free(writer);

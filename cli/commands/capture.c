@@ -227,6 +227,7 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
 
     Following following = {.show_answer = !in.json};
     const Podprof__RunResult *result = capture(arena, &in.site, &wanted, &following, error);
+    site_explain_silence(&in.site, error);
     if (!result)
         return EXIT_FAILED;
     const Podprof__Manifest *manifest = result->manifest;

@@ -18,7 +18,7 @@ enum {
 typedef struct {
     Site site;
     char *logdir, *capture_after, *duration, *hang_after, *on_incident, *head, *http_listen;
-    char *name, *node;
+    char *name, *node, *spool;
     int steps;
     gboolean no_watch;
 } Arguments;
@@ -27,7 +27,7 @@ static void arguments_clear(Arguments *in)
 {
     site_clear(&in->site);
     char *texts[] = {in->logdir, in->capture_after, in->duration, in->hang_after, in->on_incident,
-                     in->head,   in->http_listen,   in->name,     in->node};
+                     in->head,   in->http_listen,   in->name,     in->node,       in->spool};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
 }
@@ -84,6 +84,7 @@ static bool settle_job(Arguments *in, char *const *command, RunPlan *plan, Arena
     option_default(&site->job, "PODPROF_JOB", NULL);
     option_default(&in->head, "PODPROF_HEAD", NULL);
     option_default(&in->name, "PODPROF_NAME", NULL);
+    option_default(&in->spool, "PODPROF_SPOOL", NULL);
     option_default(&in->node, "PODPROF_NODE", "");
     Launch launch = launch_detect(command, arena);
     if (in->head && site->collector)
@@ -107,6 +108,7 @@ static bool settle_job(Arguments *in, char *const *command, RunPlan *plan, Arena
         site->key_path ? g_canonicalize_filename(site->key_path, NULL) : NULL;
     plan->key_path = key_path ? arena_strdup(arena, key_path) : NULL;
     plan->logdir = in->logdir ?: DEFAULT_LOGDIR;
+    plan->spool = in->spool;
     plan->http_listen = in->http_listen;
     plan->on_incident = in->on_incident;
     return name_check("host name", plan->host, MAX_NAME_BYTES, error) &&
@@ -147,6 +149,8 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
         KEY_OPTION(in.site),
         JOB_OPTION(in.site, "The job's name, in place of the launcher's"),
         TEXT_OPTION("name", &in.name, "HOST", "This host's name ($PODPROF_NAME, else its own)"),
+        TEXT_OPTION("spool", &in.spool, "DIR",
+                    "Where traces wait ($PODPROF_SPOOL, else /var/tmp/podprof-UID)"),
         {NULL},
     };
     g_autoptr(Arena) arena = arena_new();

@@ -59,8 +59,8 @@ static void print_chart(const Podprof__JobStatus *status, size_t width)
 
 static void print_ranks(const Podprof__JobStatus *status, size_t most)
 {
-    puts(
-        "\nMilliseconds a step. The ranks that wait least, and so hold up the others, come first.");
+    puts("\nMilliseconds a step. OWN is all but the waiting; the rank with most holds up the "
+         "others.");
     Columns *columns = columns_new("RANK\tSTEPS\tOWN\tWAITING\tINPUT\tCPU\tGC\tCOMPILE");
     for (size_t i = 0; i < MIN(status->n_slowest, most); i++) {
         const RankState *rank = status->slowest[i];

@@ -118,7 +118,7 @@ static void on_trouble(const char *why, bool is_key, void *context)
 static bool run_worker(Daemon *daemon, Loop *loop, Arena *arena, GError **error)
 {
     const RunPlan *plan = daemon->plan;
-    const char *key_path, *spool = g_getenv("PODPROF_SPOOL");
+    const char *key_path;
     g_autofree Keys *keys = NULL;
     if (!meeting_find_keys(plan, arena, &key_path, error) ||
         (key_path && !(keys = keys_load(key_path, KEY_ROLE_WORKER, error))))
@@ -128,7 +128,7 @@ static bool run_worker(Daemon *daemon, Loop *loop, Arena *arena, GError **error)
         .config = {plan->host, plan->job, plan->node, plan->hosts, .spool_limit_bytes = 10 * GIB},
         .collector = meeting_find(plan, arena, error),
         .keys = keys,
-        .spool = spool && *spool ? spool : NULL,
+        .spool = plan->spool,
         .child_memory_bytes = 8 * GIB,
         .drain_timeout_ns = WORKER_DRAIN,
         .services = {.watch = &watch},

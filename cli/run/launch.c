@@ -28,12 +28,6 @@ static HeadPlace place_of_rank(const char *rank)
     return !rank ? HEAD_BY_ADDRESS : g_str_equal(rank, "0") ? HEAD_IS_HERE : HEAD_IS_ELSEWHERE;
 }
 
-bool launch_is_later_rank(void)
-{
-    const char *rank = variable("RANK") ?: variable("OMPI_COMM_WORLD_RANK") ?: variable("SLURM_PROCID");
-    return rank && !g_str_equal(rank, "0");
-}
-
 char *launch_split_address(const char *address, const char **port, Arena *arena)
 {
     const char *colon = strrchr(address, ':'), *bracket = strrchr(address, ']');

@@ -21,9 +21,6 @@ typedef struct {
 /* `command` is the job's, which may be a launcher itself. The texts belong to `arena`. */
 Launch launch_detect(char *const *command, Arena *arena);
 
-/* Whether a launcher has numbered this process, and not as 0. */
-bool launch_is_later_rank(void);
-
 /* The host of HOST, HOST:PORT or [IPV6]:PORT. `port` is set to NULL if there is none. */
 char *launch_split_address(const char *address, const char **port, Arena *arena);
 bool launch_host_is_loopback(const char *host);

@@ -13,6 +13,7 @@ typedef struct {
     HeadPlace place;
     int port;
     const char *key_path;    /* may be NULL */
+    const char *spool;       /* may be NULL */
     const char *http_listen; /* may be NULL */
     const char *on_incident; /* may be NULL */
     WatchSettings settings;

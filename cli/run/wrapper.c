@@ -11,9 +11,10 @@
 #include "common/log.h"
 #include "net/clock.h"
 #include "proto/beats.h"
+#include "proto/mailbox.h"
 #include "worker/services/watch/options.h"
 
-#define TENDING_INTERVAL (500 * MILLISECOND)
+#define TENDING_INTERVAL (250 * MILLISECOND)
 #define DRAIN_POLL (10 * MILLISECOND)
 #define SAY_DRAIN_AFTER (5 * SECOND)
 /* A shorter command may well have been no training. */
@@ -101,17 +102,19 @@ static int next_signal(Wrapper *wrapper, int64_t timeout_ns)
 
 static void follow_job(Wrapper *wrapper)
 {
-    /* The worker prints to the log of the `run` that starts it, and users look in rank 0's. */
-    int64_t next_tending = launch_is_later_rank() ? clock_now().steady + TENDING_INTERVAL : 0;
-    while (wrapper->job) {
+    const char *job_dir = wrapper->daemons.plan->dir.path;
+    mailbox_open(job_dir);
+    for (int64_t next_tending = 0; wrapper->job;) {
         if (clock_now().steady >= next_tending) {
             daemons_tend(&wrapper->daemons);
+            mailbox_print(job_dir, stderr);
             next_tending = clock_now().steady + TENDING_INTERVAL;
         }
         int number = next_signal(wrapper, TENDING_INTERVAL);
         if (number && wrapper->job)
             relay_pass_on(&wrapper->relay, number, wrapper->job);
     }
+    mailbox_close(job_dir, stderr);
 }
 
 static void await_daemons(Wrapper *wrapper)

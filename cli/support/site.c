@@ -56,6 +56,18 @@ bool site_settle(Site *site, KeyRole role, GError **error)
            (site->keys = keys_derive(keys_secret(), role, error));
 }
 
+void site_explain_silence(const Site *site, GError **error)
+{
+    if (!error || site->origin != SITE_DEFAULT ||
+        !g_error_matches(*error, PODPROF_ERROR, ERROR_NO_ANSWER))
+        return;
+    g_autoptr(GError) silence = g_steal_pointer(error);
+    fail(error,
+         "%s. Nor have you a job under `podprof run` on this host; what one that has ended "
+         "stored is in its --logdir (" DEFAULT_LOGDIR ")",
+         silence->message);
+}
+
 void site_clear(Site *site)
 {
     g_free(site->collector);

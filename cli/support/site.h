@@ -43,6 +43,9 @@ typedef struct {
  * operator that is told of no collector takes that of the job which the user runs on this host. The
  * job is "" if nothing names it. */
 bool site_settle(Site *site, KeyRole role, GError **error);
+/* For a command that users of `podprof run` give: if no collector has answered, and none was named,
+ * adds to the error that there is no such job either. */
+void site_explain_silence(const Site *site, GError **error);
 void site_clear(Site *site);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Site, site_clear)
 

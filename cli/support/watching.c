@@ -8,8 +8,7 @@ Podprof__WatchAnswer *watching_ask(Arena *arena, const Site *site, Podprof__Watc
     query.job = site->job;
     const Podprof__ServiceMessage *reply =
         site_ask_service(arena, site, WATCH_SERVICE, message_pack(arena, &query), error);
-    if (!reply && site->origin == SITE_DEFAULT)
-        g_prefix_error(error, "you have no job under `podprof run` on this host, and ");
+    site_explain_silence(site, error);
     Podprof__WatchAnswer *answer = reply ? message_unpack(arena, &podprof__watch_answer__descriptor,
                                                           reply->payload.data, reply->payload.len)
                                          : NULL;

@@ -141,6 +141,13 @@ bool python_name_suggests_evaluation(const char *name)
     return has_word(name, words);
 }
 
+bool python_name_suggests_reading(const char *name)
+{
+    static const char *const words[] = {"decode", "download", "fetch", "load",
+                                        "read",   "shard",    NULL};
+    return has_word(name, words) || python_name_suggests_input(name);
+}
+
 bool python_name_suggests_training(const char *name)
 {
     static const char *const words[] = {"grad",  "gradient", "gradients", "grads",   "optimizer",

@@ -28,6 +28,8 @@ bool python_same_file(const char *where, const char *other);
 
 /* Whether the words of an annotation's or a function's name say that it fetches training data. */
 bool python_name_suggests_input(const char *name);
+/* Looser, and so fit only for advice. */
+bool python_name_suggests_reading(const char *name);
 /* The same for the name of a step or a program, and what it does to the model. */
 bool python_name_suggests_evaluation(const char *name);
 bool python_name_suggests_training(const char *name);

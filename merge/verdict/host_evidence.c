@@ -1,5 +1,7 @@
 #include "merge/verdict/host_evidence.h"
 
+#include "merge/dialect/python.h"
+#include "merge/verdict/advice.h"
 #include "proto/line_shares.h"
 #include "proto/message.h"
 
@@ -48,6 +50,8 @@ static const Podprof__LineShare *line_of_all(const Podprof__Finding *finding, co
     for (size_t i = 0; i < hosts->lines[0].count; i++) {
         const Podprof__LineShare *line = hosts->lines[0].at[i];
         double share = line_share_among_peers(line, &(LinePeers){hosts->lines, hosts->count, 0});
+        /* Of two ranks, one may be the straggler at this very line. */
+        share = hosts->count == 2 ? MIN(share, line->share) : share;
         if (line->is_waiting || *line->helper || share > MOST_OF_COST * finding->cost_share ||
             share < MAX(PART_OF_COST * finding->cost_share, LEAST_SHARE))
             continue;
@@ -73,6 +77,9 @@ static void add_line(Podprof__Finding *finding, const Hosts *hosts)
     if (finding->cause_kind == CAUSE(UNTRACED)) {
         finding->cause_kind = CAUSE(PYTHON);
         finding->cause = line->function;
+        if (python_name_suggests_reading(line->function))
+            finding->next_step =
+                (char *)advice_for(&(Podprof__Finding){.cause_kind = CAUSE(INPUT)});
     }
 }
 

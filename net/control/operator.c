@@ -30,9 +30,9 @@ static void finish(OperatorCall *call, const Podprof__Reply *reply, const GError
     call->events.finished(reply, error, call->context);
 }
 
-static void finish_failed(OperatorCall *call, const char *why)
+static void finish_failed(OperatorCall *call, ErrorCode code, const char *why)
 {
-    g_autoptr(GError) error = g_error_new_literal(PODPROF_ERROR, ERROR_FAILED, why);
+    g_autoptr(GError) error = g_error_new_literal(PODPROF_ERROR, code, why);
     finish(call, NULL, error);
 }
 
@@ -64,7 +64,7 @@ static void on_reply(OperatorCall *call, const Podprof__Reply *reply)
     call->answered = true;
     call->unanswered = 0;
     if (reply->kind_case == REPLY(FAILURE)) {
-        finish_failed(call, reply->failure->reason);
+        finish_failed(call, ERROR_FAILED, reply->failure->reason);
     } else if (answers(reply, call->request)) {
         finish(call, reply, NULL);
     } else if (reply->kind_case == REPLY(PROGRESS)) {
@@ -86,7 +86,7 @@ static void on_received(const void *data, size_t size, void *context)
         g_prefix_error(&error, "cannot talk to the collector at %s: ", call->endpoint);
         finish(call, NULL, error);
     } else if (in->body_case == BODY(REFUSAL)) {
-        finish_failed(call, in->refusal->reason);
+        finish_failed(call, ERROR_FAILED, in->refusal->reason);
     } else if (in->body_case == BODY(REPLY) && in->reply->id == call->request->id &&
                !call->finished) {
         on_reply(call, in->reply);
@@ -104,7 +104,7 @@ static void on_rejected(const char *why, bool certain, void *context)
 {
     OperatorCall *call = context;
     if (certain || !call->answered)
-        finish_failed(call, why);
+        finish_failed(call, ERROR_FAILED, why);
 }
 
 static void on_repeat(EVENT_ARGUMENTS, void *context)
@@ -112,12 +112,13 @@ static void on_repeat(EVENT_ARGUMENTS, void *context)
     OperatorCall *call = context;
     int64_t silence = ++call->unanswered * REPEAT_INTERVAL;
     if (silence >= (call->answered ? SILENCE_TIMEOUT : FIRST_ANSWER_TIMEOUT)) {
-        finish_failed(call, arena_printf(call->arena, "the collector at %s %s", call->endpoint,
-                                         call->answered
-                                             ? "stopped answering; it finishes the run when it is "
-                                               "back, which `podprof runs` shows"
-                                             : "does not answer; start `podprof collector`, or "
-                                               "name another with --collector"));
+        finish_failed(call, ERROR_NO_ANSWER,
+                      arena_printf(call->arena, "the collector at %s %s", call->endpoint,
+                                   call->answered
+                                       ? "stopped answering; it finishes the run when it is "
+                                         "back, which `podprof runs` shows"
+                                       : "does not answer; start `podprof collector`, or "
+                                         "name another with --collector"));
         return;
     }
     if (call->unanswered % UNANSWERED_BEFORE_RESET == 0)

@@ -40,14 +40,14 @@ def strike(site, fault, *options):
     script = site.directory / "<b>job\x1b.py"
     script.write_text(JOB.format(fault=fault))
     head = ["--head", f"127.0.0.1:{podprof.free_port()}"]
-    for rank in range(3):
+    for rank in range(3)[::-1]:
         site.start(
             [*head, *options], sys.executable, script, variables={"RANK": rank}, cwd=site.directory
         )
     site.wait_for_steps(ranks=3)
     (site.directory / "strike").touch()
     (incident,) = podprof.wait_for(site.incidents, "an incident")
-    site.wait_for_line(incident["text"])
+    site.processes[-1].wait_for_line(incident["text"])
     assert "\x1b" not in site.said().replace(str(script), "")
     return incident
 

@@ -50,6 +50,8 @@ static Frame read_frame(const json_t *frame, Arena *arena)
                                         "/tensorflow/python/eager/context.py",
                                         NULL};
     const char *file = json_string_value(json_object_get(frame, "file")) ?: "<unknown>";
+    g_autofree char *tidy = g_path_is_absolute(file) ? g_canonicalize_filename(file, NULL) : NULL;
+    file = tidy ?: file;
     const char *name = json_string_value(json_object_get(frame, "name")) ?: "";
     int line = (int)json_integer_value(json_object_get(frame, "line"));
     bool is_agents = strstr(file, "/podprof_agent/");

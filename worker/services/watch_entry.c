@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "net/child.h"
 #include "proto/json/json.h"
+#include "proto/mailbox.h"
 #include "worker/ranks/agent_call.h"
 #include "worker/ranks/sampling.h"
 #include "worker/ranks/steps.h"
@@ -183,13 +184,28 @@ static void run_command(WatchEntry *entry, const Podprof__Notice *notice)
     g_ptr_array_add(entry->commands, command);
 }
 
+/* This worker's own log is that of whichever `run` happened to start it. */
+static bool deliver_to_first_rank(const WatchEntry *entry, int64_t id, const char *text)
+{
+    const GPtrArray *ranks = ranks_listed(entry->ranks);
+    for (size_t i = 0; i < ranks->len; i++) {
+        const BeatsHeader *header = &((const RankProcess *)ranks->pdata[i])->header;
+        for (size_t above = 0; above < BEATS_MAX_ANCESTORS; above++) {
+            if (mailbox_deliver(entry->options->job_dir, header->ancestors[above], id, text))
+                return true;
+        }
+    }
+    return false;
+}
+
 static void announce(void *io, const Podprof__Notice *notice)
 {
     WatchEntry *entry = io;
     /* In one write, so that the job's own lines do not cut through it. */
     g_autofree char *lines = text_printable_lines(notice->text);
     g_autofree char *whole = g_strconcat("podprof: ", g_strchomp(lines), "\n", NULL);
-    fputs(whole, entry->options->job_log);
+    if (!deliver_to_first_rank(entry, notice->id, whole))
+        fputs(whole, entry->options->job_log);
     fflush(entry->options->job_log);
     if (notice->incident && entry->options->on_incident)
         run_command(entry, notice);

@@ -1,6 +1,7 @@
 #include "collector/services/watch/captures.h"
 
 #include "collector/services/watch/status.h"
+#include "collector/services/watch/words.h"
 
 #define AUTOMATIC_INTERVAL (600 * SECOND)
 #define RETRY_INTERVAL (5 * SECOND)
@@ -93,11 +94,25 @@ static void on_timed_capture(WatchedJob *job, const Podprof__RunResult *result, 
     }
 }
 
+static void note_first_step(WatchedJob *job)
+{
+    job->captures.first_step_at = job->hosts.stepped_at;
+    if (!job->settings.capture_after_ms || job->captures.timed_one_began)
+        return;
+    g_autoptr(Arena) arena = arena_new();
+    journal_announce(
+        &job->journal,
+        arena_printf(arena,
+                     "job %s has begun to step; in %s it is captured, and the verdict follows here",
+                     job->name, words_for_time(arena, (double)job->settings.capture_after_ms)));
+}
+
 void captures_advance_timed(WatchedJob *job, Instant now)
 {
     CaptureState *state = &job->captures;
     const WatchedHost *first = job->hosts.first;
-    state->first_step_at = state->first_step_at ?: job->hosts.stepped_at;
+    if (!state->first_step_at && job->hosts.stepped_at)
+        note_first_step(job);
     if (!job->settings.has_timed_capture || state->request_id || !state->first_step_at || !first ||
         !first->digest->n_ranks)
         return;

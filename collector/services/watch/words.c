@@ -1,5 +1,7 @@
 #include "collector/services/watch/words.h"
 
+#include <math.h>
+
 #include "net/clock.h"
 
 enum { NAMES_SHOWN = 3 };
@@ -19,8 +21,8 @@ char *words_for_time(Arena *arena, double ms)
 {
     if (ms < 1e3)
         return arena_printf(arena, ms < 100 ? "%.1f ms" : "%.0f ms", ms);
-    return ms < 120e3 ? arena_printf(arena, ms < 10e3 ? "%.2f s" : "%.0f s", ms / 1e3)
-                      : arena_printf(arena, "%.1f min", ms / 60e3);
+    return ms < 120e3 ? arena_printf(arena, "%.3g s", ms / 1e3)
+                      : arena_printf(arena, "%.4g min", round(ms / 6e3) / 10);
 }
 
 char *words_for_moment(Arena *arena, int64_t wall_ns)
