@@ -9,6 +9,7 @@ set(rules
     "proto/: common/"
     "net/: proto/ common/"
     "merge/: proto/ common/"
+    "web/: merge/ net/ proto/ common/"
     "worker/core/: net/control/ net/clock.h proto/ common/"
     "worker/: net/ proto/ common/"
     "collector/core/: net/control/ net/clock.h proto/ common/"

@@ -21,6 +21,7 @@
     X(keys) \
     X(summarize) \
     X(merge) \
+    X(view) \
     X(tool) \
     X(diff) \
     X(debug)

@@ -44,7 +44,8 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     if (!pod)
         return EXIT_FAILED;
     g_autoptr(Arena) arena = arena_new();
-    Verdict verdict = verdict_reach(pod, min_effect, arena);
+    g_auto(Grounds) grounds = {0};
+    Verdict verdict = verdict_reach_with_grounds(pod, min_effect, arena, &grounds);
     ProtobufCBinaryData packed = message_pack(arena, verdict.message);
     if (!results_write_verdict(&verdict, out, error) ||
         (verdict_path && !g_file_set_contents_full(verdict_path, (char *)packed.data, packed.len,
@@ -53,11 +54,13 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     /* The other files of a large pod take much longer, and one of them may not fit on the disk. */
     results_print(pod, &verdict, stdout);
     fflush(stdout);
+    PodTimeline *timeline = pod_timeline_build(&grounds, verdict.message, arena);
+    grounds_clear(&grounds);
     size_t warnings_shown = pod->warnings.count;
     if (!pod_add_tables(pod, threads, error))
         return EXIT_FAILED;
     results_print_warnings(pod, warnings_shown, stdout);
-    if (!results_write_rest(pod, &verdict, out, threads, error))
+    if (!results_write_rest(pod, &verdict, timeline, out, threads, error))
         return EXIT_FAILED;
     return partial ? EXIT_PARTIAL : EXIT_COMPLETE;
 }

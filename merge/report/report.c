@@ -11,7 +11,7 @@ enum { MAX_TEXT_BYTES = 300 };
 /* The page reads matrices as they lie in memory. */
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
-/* cmake/embed_page.cmake makes these from the files in page/. */
+/* cmake/embed_page.cmake makes these from the files in web/page/. */
 extern const char report_page_before_data[], report_page_after_data[];
 
 float *report_matrix(ProtobufCBinaryData *field, size_t count, Arena *arena)
@@ -41,9 +41,17 @@ static bool write_page(FILE *stream, void *report, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-bool report_save(const char *path, const Pod *pod, const Verdict *verdict, GError **error)
+static char *digest_names(const Inputs *inputs, Arena *arena)
 {
-    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+    VEC_EACH(input, &inputs->items)
+        g_checksum_update(sum, (const guchar *)input->name, strlen(input->name) + 1);
+    return arena_strdup(arena, g_checksum_get_string(sum));
+}
+
+Podprof__Report *report_build(const Pod *pod, const Verdict *verdict, PodTimeline *timeline,
+                              Arena *arena)
+{
     Podprof__Report *report = MESSAGE_NEW(arena, podprof__report);
     report->version = PODPROF_VERSION;
     report->verdict = verdict->message;
@@ -56,5 +64,26 @@ bool report_save(const char *path, const Pod *pod, const Verdict *verdict, GErro
     report->host_ops = report_op_table(pod, &pod->host_ops, arena);
     report->annotations = report_annotation_table(pod, arena);
     report->programs = report_programs(pod, arena);
+    report->timeline = timeline;
+    report->inputs_digest = digest_names(pod->inputs, arena);
+    return report;
+}
+
+bool report_save(const char *path, Podprof__Report *report, GError **error)
+{
     return file_write(path, write_page, report, error);
+}
+
+GBytes *report_extract_data(GBytes *page, const Inputs *inputs)
+{
+    g_autoptr(Arena) arena = arena_new();
+    /* The digest is the last field. */
+    const char *ending =
+        arena_printf(arena, "\"%s\"}\n%s", digest_names(inputs, arena), report_page_after_data);
+    size_t size, before = strlen(report_page_before_data);
+    const char *text = g_bytes_get_data(page, &size);
+    if (size < before + strlen(ending) || memcmp(text, report_page_before_data, before) != 0 ||
+        memcmp(text + size - strlen(ending), ending, strlen(ending)) != 0)
+        return NULL;
+    return g_bytes_new(text + before, size - before - strlen(report_page_after_data));
 }

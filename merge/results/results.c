@@ -20,6 +20,7 @@ struct Result {
     const char *directory;
     const Pod *pod;
     const Verdict *verdict;
+    PodTimeline *timeline;
     GError *error;
 };
 
@@ -45,9 +46,10 @@ static void save_tf_data(Result *result, const char *path, Arena *arena)
                       &result->error);
 }
 
-static void save_report(Result *result, const char *path, G_GNUC_UNUSED Arena *arena)
+static void save_report(Result *result, const char *path, Arena *arena)
 {
-    report_save(path, result->pod, result->verdict, &result->error);
+    report_save(path, report_build(result->pod, result->verdict, result->timeline, arena),
+                &result->error);
 }
 
 static void save(void *results, size_t index)
@@ -84,8 +86,8 @@ bool results_write_verdict(const Verdict *verdict, const char *directory, GError
            json_save_message(path, verdict->message, JSON_OWN, error);
 }
 
-bool results_write_rest(const Pod *pod, const Verdict *verdict, const char *directory,
-                        unsigned threads, GError **error)
+bool results_write_rest(const Pod *pod, const Verdict *verdict, PodTimeline *timeline,
+                        const char *directory, unsigned threads, GError **error)
 {
     Result results[G_N_ELEMENTS(side_files)];
     memcpy(results, side_files, sizeof results);
@@ -94,6 +96,7 @@ bool results_write_rest(const Pod *pod, const Verdict *verdict, const char *dire
         results[i].directory = directory;
         results[i].pod = pod;
         results[i].verdict = verdict;
+        results[i].timeline = timeline;
     }
     /* Much of a file's time is a wait for the disk, which needs no core. */
     bool is_large = pod->cores.count * pod->steps.count > MAX_CELLS_SIDE_BY_SIDE;

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "merge/verdict/verdict.h"
+#include "merge/report/timeline/pod_timeline.h"
 
 /* Fails with ERROR_USAGE if a result file in `directory` would replace an input. */
 bool results_check_apart(const Inputs *inputs, const char *directory, GError **error);
@@ -11,8 +11,8 @@ bool results_check_apart(const Inputs *inputs, const char *directory, GError **e
 /* Each file appears whole or not at all. The first of these makes `directory`. `threads` is 0 for
  * one per file. */
 bool results_write_verdict(const Verdict *verdict, const char *directory, GError **error);
-bool results_write_rest(const Pod *pod, const Verdict *verdict, const char *directory,
-                        unsigned threads, GError **error);
+bool results_write_rest(const Pod *pod, const Verdict *verdict, PodTimeline *timeline,
+                        const char *directory, unsigned threads, GError **error);
 
 /* The short table, the warnings and the verdict, safe for a terminal. */
 void results_print(const Pod *pod, const Verdict *verdict, FILE *stream);

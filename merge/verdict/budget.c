@@ -2,11 +2,7 @@
 
 #include "proto/message.h"
 
-typedef struct {
-    int64_t start_ns, end_ns;
-} Window;
-
-static BudgetPart part_of(const Graph *graph, const Segment *segment)
+BudgetPart budget_part_of(const Graph *graph, const Segment *segment)
 {
     switch (segment_kind(graph, segment)) {
     case LABEL(WORK):
@@ -38,7 +34,7 @@ static void charge_to_host(const Graph *graph, uint32_t host, Window idle, Budge
             const Segment *segment = &graph->segments.at[i];
             int64_t time_ns =
                 overlap_ns(segment_start_ns(segment), segment->end_ns, idle.start_ns, idle.end_ns);
-            budget->shares[part_of(graph, segment)] += time_ns;
+            budget->shares[budget_part_of(graph, segment)] += time_ns;
             budget->label_shares[segment->label] += time_ns;
             rest_ns -= time_ns;
         }
@@ -78,7 +74,7 @@ static void charge_core(const Graph *graph, const Lane *lane, Window window, boo
         }
         int64_t own_ns = overlap_ns(segment->ready_ns, segment->end_ns, part.start_ns, part.end_ns);
         budget->shares[PART_WAITING] += part.end_ns - part.start_ns - own_ns;
-        budget->shares[part_of(graph, segment)] += own_ns;
+        budget->shares[budget_part_of(graph, segment)] += own_ns;
         budget->label_shares[segment->label] += own_ns;
         if (segment_kind(graph, segment) == LABEL(GAPS) && host != INDEX_NONE &&
             graph->traces[lane->trace].ledger->links_are_recorded &&
@@ -93,8 +89,7 @@ static void charge_core(const Graph *graph, const Lane *lane, Window window, boo
         charge_to_host(graph, host, rest, budget);
 }
 
-/* An event that crosses the window's edge is lost, so silence there is trimmed. */
-static Window active_window(const Graph *graph, const Stall *stall, uint32_t trace)
+Window budget_trace_window(const Graph *graph, const Stall *stall, uint32_t trace)
 {
     Window window = {INT64_MAX, INT64_MIN};
     for (uint32_t i = graph->traces[trace].first_core; i < graph->traces[trace].end_core; i++) {
@@ -109,22 +104,28 @@ static Window active_window(const Graph *graph, const Stall *stall, uint32_t tra
     return window;
 }
 
-Budget budget_measure(const Graph *graph, const Stall *stall, Arena *arena)
+bool budget_common_window(const Graph *graph, const Stall *stall, Window *window)
 {
-    Budget budget = {.label_shares = arena_array(arena, double, graph->labels.count)};
     Window common = {INT64_MIN, INT64_MAX};
     int64_t shortest_ns = INT64_MAX;
     for (uint32_t trace = 0; trace < graph->pod->traces.count; trace++) {
-        Window own = active_window(graph, stall, trace);
+        Window own = budget_trace_window(graph, stall, trace);
         if (own.start_ns >= own.end_ns)
             continue;
         common = (Window){MAX(common.start_ns, own.start_ns), MIN(common.end_ns, own.end_ns)};
         shortest_ns = MIN(shortest_ns, own.end_ns - own.start_ns);
     }
-    /* Traces that were taken at different times are each counted over their own. */
-    bool overlap = common.end_ns - common.start_ns >= shortest_ns / 2;
+    *window = common;
+    return common.end_ns - common.start_ns >= shortest_ns / 2;
+}
+
+Budget budget_measure(const Graph *graph, const Stall *stall, Arena *arena)
+{
+    Budget budget = {.label_shares = arena_array(arena, double, graph->labels.count)};
+    Window common;
+    bool overlap = budget_common_window(graph, stall, &common);
     VEC_EACH(lane, &graph->lanes) {
-        Window own = active_window(graph, stall, lane->trace);
+        Window own = budget_trace_window(graph, stall, lane->trace);
         if (!lane_is_host(lane) && own.start_ns < own.end_ns)
             charge_core(graph, lane, overlap ? common : own, stall->is_silent[lane->trace],
                         &budget);

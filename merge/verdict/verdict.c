@@ -212,24 +212,24 @@ static int costliest_first(const void *left, const void *right)
 static void run_detectors(Analysis *analysis)
 {
     const Graph *graph = analysis->graph;
-    g_autofree float *cuts_ns = g_new0(float, graph->segments.count + 1);
-    analysis->straggler_cuts_ns = cuts_ns;
+    analysis->straggler_cuts_ns = grounds_new_cuts(analysis->grounds);
     bool can_compare = !analysis->out->cannot_tell[0];
     for (size_t i = 0; i < G_N_ELEMENTS(detectors); i++) {
         if ((graph->rounds || !detectors[i]->needs_rounds) &&
             (can_compare || !detectors[i]->compares_hosts))
             detectors[i]->detect(analysis);
     }
-    analysis->straggler_cuts_ns = NULL;
     SORT(analysis->out->findings, analysis->out->n_findings, costliest_first);
     SORT(analysis->out->observations, analysis->out->n_observations, costliest_first);
 }
 
-Verdict verdict_reach(const Pod *pod, double min_effect, Arena *arena)
+Verdict verdict_reach_with_grounds(const Pod *pod, double min_effect, Arena *arena,
+                                   Grounds *grounds)
 {
-    g_autoptr(Graph) graph = graph_build(pod, arena);
+    Graph *graph = graph_build(pod, arena);
+    *grounds = (Grounds){arena_new(), graph, stall_find(graph, arena)};
     Podprof__Verdict *out = MESSAGE_NEW(arena, podprof__verdict);
-    Analysis analysis = {graph, arena, stall_find(graph, arena), .out = out};
+    Analysis analysis = {graph, arena, grounds->stall, .out = out, .grounds = grounds};
     analysis.budget = budget_measure(graph, &analysis.stall, arena);
     out->format = VERDICT_FORMAT;
     out->min_effect = min_effect;
@@ -246,4 +246,10 @@ Verdict verdict_reach(const Pod *pod, double min_effect, Arena *arena)
     host_evidence_add(out, pod, arena);
     sentences_write(out, arena);
     return (Verdict){out, lateness_by_step(graph, arena)};
+}
+
+Verdict verdict_reach(const Pod *pod, double min_effect, Arena *arena)
+{
+    g_auto(Grounds) grounds = {0};
+    return verdict_reach_with_grounds(pod, min_effect, arena, &grounds);
 }

@@ -21,7 +21,14 @@ MAPS = set(
     "tfDataStats tfFunctions typePs".split()
 )
 # These describe no output message. The tests of stored data and of mixed pods cover their bytes.
-PRIVATE_SCHEMAS = {"control.proto", "debug.proto", "report.proto", "summary.proto"}
+PRIVATE_SCHEMAS = {
+    "control.proto",
+    "debug.proto",
+    "pod_timeline.proto",
+    "report.proto",
+    "view.proto",
+    "summary.proto",
+}
 
 
 def assert_kept(promised, today):

@@ -53,7 +53,7 @@ def test_the_readme_leads_to_every_page():
 
 @each_page
 def test_named_source_files_exist(page):
-    folders = "cli|collector|common|demo|deploy|merge|net|proto|tests|tracer|worker"
+    folders = "cli|collector|common|demo|deploy|merge|net|proto|tests|tracer|web|worker"
     named = re.findall(rf"`((?:{folders})/[a-z0-9_/.-]*)`", prose(page))
     assert [name for name in named if not (ROOT / name).exists()] == []
 

@@ -62,7 +62,9 @@ static void merge(Arena *arena)
     if (!pod)
         return;
     double min_effect = inputs->manifest ? inputs->manifest->min_effect : DEFAULT_MIN_EFFECT;
-    Verdict verdict = verdict_reach(pod, min_effect, arena);
+    g_auto(Grounds) grounds = {0};
+    Verdict verdict = verdict_reach_with_grounds(pod, min_effect, arena, &grounds);
+    pod_timeline_build(&grounds, verdict.message, arena);
     FILE *stream = fopen("/dev/null", "w");
     results_print(pod, &verdict, stream);
     json_write_message(stream, verdict.message, JSON_OWN);

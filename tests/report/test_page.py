@@ -238,7 +238,7 @@ def test_traces_without_steps(page, tmp_path):
         space.plane("/host:CPU").line(1).add("once:MatMul", 0, host * 1000 * US)
         space.write(tmp_path / f"node{host}.xplane.pb")
     page.open(merged(tmp_path, tmp_path))
-    assert page.texts("nav a") == ["Verdict", "Host", "Ops", "Capture"]
+    assert page.texts("nav a") == ["Verdict", "Timeline", "Host", "Ops", "Capture"]
     assert "in the window" in page.text("#ops") and rows(page, "#ops")[0]["Most"] == "2.00 ms"
     assert not HOLE.search(page.text("main"))
 

@@ -4,9 +4,8 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "merge/tools/selection.h"
-#include "merge/tools/timeline/op_origins.h"
+#include "merge/tools/timeline/slices.h"
 #include "merge/tools/timeline/timeline.h"
-#include "merge/trace/steps/group.h"
 
 /* Perfetto drops slices that nest deeper, or that overlap on one track without nesting. Those go
  * to extra tracks, the last few of which are tried before another is made. */
@@ -31,7 +30,7 @@ typedef struct {
     const TimelineFormat *format;
     uint32_t last_id; /* processes and tracks share one range of ids */
     uint64_t slice_count, cut_count;
-    VEC(Stat) args;
+    SliceArgs args;
     /* What is being written now. */
     const PodTrace *source;
     Trace *trace;
@@ -68,53 +67,9 @@ static uint32_t choose_track(Viewer *viewer, LineTracks *tracks, const TimelineS
     return tracks->extra.at[i].id;
 }
 
-/* Names with a leading underscore are the recorder's own bookkeeping. */
-static void add_args(Viewer *viewer, StatCursor stats)
-{
-    for (Stat stat; stat_next(&stats, &stat);)
-        if (stat.name[0] != '_' && stat.kind != XSTAT_BYTES && stat.kind != XSTAT_NONE)
-            VEC_PUSH(&viewer->args, stat);
-}
-
-static void add_text(Viewer *viewer, const char *name, const char *text)
-{
-    if (*text)
-        VEC_PUSH(&viewer->args,
-                 (Stat){.name = name, .kind = XSTAT_STRING, .text = wire_of_text(text)});
-}
-
-static void describe(Viewer *viewer, const Plane *plane, const Event *event, TimelineSlice *slice)
-{
-    Trace *trace = viewer->trace;
-    const EventType *type = &trace->types.at[event->type];
-    viewer->args.count = 0;
-    slice->name = *type->display_name ? type->display_name : type->name;
-    if (*type->display_name)
-        add_text(viewer, "long_name", type->name);
-    if (event->flags & EVENT_HLO_OP) {
-        OpOrigin origin = op_origins_find(&viewer->origins, plane, event);
-        add_text(viewer, "scope", origin.scope);
-        add_text(viewer, "where", origin.where);
-    }
-    add_args(viewer, type_stats(plane, type));
-    add_args(viewer, event_stats(trace, plane, event));
-    VEC_EACH(arg, &viewer->args) {
-        if (arg->key == STAT_STEP_NAME && wire_size(arg->text))
-            slice->name = text_from_wire(trace->arena, arg->text);
-        else if (arg->key == STAT_STEP_NUM && arg->kind != XSTAT_STRING)
-            slice->name = arena_printf(trace->arena, "%s %" PRId64, type->name, (int64_t)arg->bits);
-    }
-    if (!*slice->name)
-        slice->name = "(unnamed)";
-    slice->args = viewer->args.at;
-    slice->arg_count = viewer->args.count;
-}
-
 static void write_line(Viewer *viewer, const Plane *plane, const Line *line)
 {
-    LineTracks tracks = {.name = *line->display_name ? line->display_name : line->name};
-    if (!*tracks.name)
-        tracks.name = arena_printf(viewer->trace->arena, "Thread %" PRId64, line->id);
+    LineTracks tracks = {.name = slices_line_name(line, viewer->trace->arena)};
     LINE_EACH(event, viewer->trace, line) {
         int64_t start_ps = event->start_ps + viewer->source->shift_ps;
         int64_t end_ps = start_ps + event->duration_ps;
@@ -125,7 +80,10 @@ static void write_line(Viewer *viewer, const Plane *plane, const Line *line)
         TimelineSlice slice = {viewer->process.id, .start_ps = MAX(start_ps, 0),
                                .end_ps = MAX(end_ps, 0)};
         slice.track = choose_track(viewer, &tracks, &slice);
-        describe(viewer, plane, event, &slice);
+        slice.name = slice_name(viewer->trace, plane, event, viewer->trace->arena);
+        slice_list_args(&viewer->origins, plane, event, &viewer->args);
+        slice.args = viewer->args.at;
+        slice.arg_count = viewer->args.count;
         viewer->format->slice(viewer->stream, &slice);
         viewer->slice_count++;
         viewer->cut_count += start_ps < 0;
@@ -143,21 +101,6 @@ static void write_plane(Viewer *viewer, const Plane *plane)
     if (viewer->process.tracks.count)
         viewer->format->process(viewer->stream, &viewer->process);
     VEC_FREE(&viewer->process.tracks);
-}
-
-/* Grouping also stretches the instants that begin a pool's tasks, which stay instants here. */
-static void stretch_ops_on_cpus(Trace *trace)
-{
-    bool any = false;
-    VEC_EACH(plane, &trace->planes) {
-        VEC_EACH(line, &plane->lines)
-            any |= plane->kind == PLANE_HOST && (line->flags & EVENT_HLO_OP);
-    }
-    g_autoptr(Grouping) grouping = any ? trace_group(trace) : NULL;
-    for (uint32_t i = 0; any && i < trace->event_count; i++) {
-        if (event_info(grouping, &trace->events[i])->meaning == MEANING_REGION_START)
-            trace->events[i].duration_ps = 0;
-    }
 }
 
 static bool run(ToolCall *call, GError **error)
@@ -178,7 +121,7 @@ static bool run(ToolCall *call, GError **error)
         viewer.trace = trace;
         viewer.range = ranges[i];
         viewer.origins = (OpOrigins){trace};
-        stretch_ops_on_cpus(trace);
+        slices_prepare(trace);
         VEC_EACH(plane, &trace->planes) {
             write_plane(&viewer, plane);
         }

@@ -60,6 +60,9 @@ Podprof__Finding *finding_of_loss(const Analysis *analysis, Podprof__Finding__Ki
     finding->evidence->occurrences = loss.occurrences;
     finding->evidence->occurrence_ms = loss.occurrence_ns / NS_PER_MS;
     finding_name_traces(analysis, finding, NULL);
+    if (loss.cuts_ns)
+        VEC_PUSH(&analysis->grounds->remedies,
+                 (Remedy){finding, loss.cuts_ns, analysis->straggler_cuts_ns});
     return finding;
 }
 

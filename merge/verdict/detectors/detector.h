@@ -1,8 +1,8 @@
 /* A detector looks for one kind of finding, prices it by replay, and reports it. */
 #pragma once
 
-#include "merge/verdict/budget.h"
 #include "merge/verdict/cause.h"
+#include "merge/verdict/grounds.h"
 
 #define NS_PER_MS 1e6
 
@@ -16,6 +16,7 @@ typedef struct {
      * on top of these, since a straggler would hide it. */
     float *straggler_cuts_ns;
     double straggler_gain_ns;
+    Grounds *grounds; /* a detector adds the remedy of each finding */
 } Analysis;
 
 typedef struct {
@@ -45,6 +46,7 @@ typedef struct {
     double cost_ns;       /* for each step, over whole periods if it comes back at a regular pace */
     uint32_t occurrences; /* 0 if it is in most steps */
     double occurrence_ns;
+    const float *cuts_ns; /* in the grounds; NULL if the cost is too small to report */
 } Loss;
 
 Loss analysis_price(const Analysis *analysis, SegmentFilter *is_lost, const void *context);

@@ -107,8 +107,11 @@ static Loss price(const Analysis *analysis, SegmentFilter *is_lost, const void *
     g_autofree bool *is_lossy = find_lossy_rounds(graph, cuts_ns, base_ns);
     if (with_cold_work)
         cut_cold_work(graph, is_lossy, cuts_ns);
-    return loss_over_periods(graph, is_lossy,
-                             replay_gain_ns(graph, cuts_ns) - analysis->straggler_gain_ns);
+    Loss loss = loss_over_periods(graph, is_lossy,
+                                  replay_gain_ns(graph, cuts_ns) - analysis->straggler_gain_ns);
+    if (loss.cost_ns >= analysis_least_cost_ns(analysis))
+        loss.cuts_ns = grounds_copy_cuts(analysis->grounds, cuts_ns);
+    return loss;
 }
 
 Loss analysis_price(const Analysis *analysis, SegmentFilter *is_lost, const void *context)

@@ -92,6 +92,9 @@ static void detect(Analysis *analysis)
                     replay_gain_ns(graph, cuts_ns) - analysis->straggler_gain_ns);
     if (shared < traces)
         finding_name_traces(analysis, finding, is_shared);
+    VEC_PUSH(&analysis->grounds->remedies,
+             (Remedy){finding, grounds_copy_cuts(analysis->grounds, cuts_ns),
+                      analysis->straggler_cuts_ns});
     finding_report(analysis, finding, true);
 }
 

@@ -216,8 +216,15 @@ static bool describe_pattern(const Graph *graph, const Members *members, Loss lo
     return slowness != SLOW_IN_SPIKES || late >= 3 || (!moves && loss.occurrences > 1);
 }
 
+static const float *keep_cuts(const Search *search, uint32_t chosen)
+{
+    float *cuts_ns = grounds_new_cuts(search->analysis->grounds);
+    add_cuts(search, chosen, cuts_ns);
+    return cuts_ns;
+}
+
 /* Returns whether they are a finding, and mending them would gain what the replay says. */
-static bool report(const Search *search, uint32_t chosen, double replayed_ns)
+static bool report(const Search *search, uint32_t chosen, uint32_t mended, double replayed_ns)
 {
     Analysis *analysis = search->analysis;
     const Graph *graph = analysis->graph;
@@ -244,6 +251,8 @@ static bool report(const Search *search, uint32_t chosen, double replayed_ns)
     /* Spikes that cost nothing as things stand may be untraced waits for the real straggler. */
     bool is_hidden = slowest->slowness == SLOW_IN_SPIKES &&
                      gain_ns(search, chosen) < analysis_least_cost_ns(analysis);
+    VEC_PUSH(&analysis->grounds->remedies,
+             (Remedy){finding, keep_cuts(search, mended | chosen), keep_cuts(search, mended)});
     bool is_finding = finding_report(analysis, finding, recurs && !is_hidden);
     VEC_FREE(&members);
     return is_finding && cost_ns >= loss.cost_ns / 2;
@@ -285,7 +294,7 @@ static uint32_t report_groups(const Search *search, uint32_t chosen, double join
             best = chosen & ~done;
             best_ns = left_ns;
         }
-        reported |= report(search, best, best_ns) ? best : 0;
+        reported |= report(search, best, done, best_ns) ? best : 0;
         done |= best;
         done_ns += best_ns;
     }

@@ -214,3 +214,16 @@ double replay_gain_ns(const Graph *graph, const float *cuts_ns)
     }
     return MIN(graph->is_coupled ? total_ns / lanes : most_ns, limit_ns) / graph->rounds;
 }
+
+double *replay_segment_gains_ns(const Graph *graph, const float *cuts_ns)
+{
+    g_auto(Replay) replay = replay_new(graph, cuts_ns);
+    advance_all(&replay);
+    return g_steal_pointer(&replay.gains_ns);
+}
+
+int64_t replay_time_ns(const Graph *graph, const float *cuts_ns, double *gains_ns,
+                       const Point *point)
+{
+    return point->time_ns - llround(gain_at(&(Replay){graph, cuts_ns, gains_ns}, point));
+}
