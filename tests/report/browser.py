@@ -6,6 +6,8 @@ import os
 import select
 import subprocess
 
+from podprof import wait_for
+
 FLAGS = [
     "--headless",
     "--remote-debugging-pipe",
@@ -18,7 +20,7 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 TIMEOUT_S = 60
 
@@ -72,25 +74,46 @@ class Browser:
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
 
-    def open(self, path, scheme="light", width=1280):
+    def open(self, page, scheme="light", width=1280):
+        """`page` is a file's path, or an address."""
         self.resize(width, 900)
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         self.call("Emulation.setEmulatedMedia", features=features)
-        self.events.clear()
-        self.url = path.resolve().as_uri()
-        self.call("Page.navigate", url=self.url)
-        while not self._seen("Page.loadEventFired"):
-            self._receive()
+        url = page if isinstance(page, str) else page.resolve().as_uri()
+        self.url = url.partition("#")[0]
+        # Going to the same page with another # would not load it again.
+        for address in ["about:blank"] * ("#" in url) + [url]:
+            self.events.clear()
+            self.call("Page.navigate", url=address)
+            while not self._seen("Page.loadEventFired"):
+                self._receive()
 
     def complaints(self):
-        """Since open(): exceptions, console messages, and requests for anything but the page."""
+        """Since open(): exceptions, console messages, and requests for anything but the page or what
+        lies beside it on its server."""
+        beside = self.url.partition("?")[0].rpartition("/")[0] + "/"
+        allowed = ("data:", beside) if beside.startswith("http") else ("data:",)
         requests = [seen["request"]["url"] for seen in self._seen("Network.requestWillBeSent")]
         return [
             *self._seen("Runtime.exceptionThrown"),
             *self._seen("Runtime.consoleAPICalled"),
             *self._seen("Log.entryAdded"),
-            *(url for url in requests if url != self.url and not url.startswith("data:")),
+            *(url for url in requests if url != self.url and not url.startswith(allowed)),
         ]
+
+    def leave(self):
+        """Before its server stops, which a page would complain of."""
+        assert self.complaints() == []
+        self.open("about:blank")
+        self.events.clear()
+
+    def last_answer(self, *parts):
+        """The body of the last response whose address has all of `parts`."""
+        answers = self._seen("Network.responseReceived")
+        last = [seen for seen in answers if all(part in seen["response"]["url"] for part in parts)][
+            -1
+        ]
+        return self.call("Network.getResponseBody", requestId=last["requestId"])["body"]
 
     def evaluate(self, script):
         answer = self.call(
@@ -98,6 +121,17 @@ class Browser:
         )
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
+
+    def wait_until(self, script):
+        return wait_for(lambda: self.evaluate(script), script)
+
+    def wait_for(self, selector):
+        self.wait_until(f"document.querySelector({json.dumps(selector)})?.checkVisibility()")
+
+    def wait_for_paint(self):
+        self.evaluate(
+            "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+        )
 
     def _with(self, selector, body):
         node = f"document.querySelector({json.dumps(selector)})"
@@ -135,9 +169,16 @@ class Browser:
         self.click(selector)
         self.call("Input.insertText", text=text)
 
+    def press(self, *keys):
+        for key in keys:
+            for kind in ("keyDown", "keyUp"):
+                self.call(
+                    "Input.dispatchKeyEvent", type=kind, key=key, text="\r" * (key == "Enter")
+                )
+
     def screenshot(self, path, height=None):
         """The top `height` pixels, or the whole page."""
         width, whole = self.evaluate("scrollTo(0, 0), [innerWidth, document.body.scrollHeight]")
         self.resize(width, height or whole)
-        self.evaluate("new Promise(done => requestAnimationFrame(done))")
+        self.wait_for_paint()
         path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

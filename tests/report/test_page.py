@@ -1,68 +1,19 @@
-"""report.html, used as a reader would use it. Every test also fails on a console message or a
-network request."""
+"""report.html, used as a reader would use it."""
 
 import json
-import os
-import pathlib
-import re
 
 import podprof
 import pytest
-from browser import Browser
+from pages import HOLE, HOSTILE, cloned, merged, photograph, rows
 from podprof import RECORDED
 from synthetic import US, Pod, Slow
 from xspace import Space
 
-HOSTILE = "</script><b>"
-HOLE = re.compile("NaN|undefined|Infinity|null")
 EXTRA_US = 3000
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    browser = Browser(tmp_path_factory.mktemp("chromium"))
-    yield browser
-    browser.close()
-
-
-@pytest.fixture
-def page(browser):
-    yield browser
-    assert browser.complaints() == []
-
-
-def merged(tmp_path, *paths, code=0):
-    podprof.run("merge", *paths, "--out", tmp_path / "out", code=code)
-    return tmp_path / "out/report.html"
-
-
-def rows(page, where):
-    """The table's rows, as {heading: text}."""
-    headings, cells = page.texts(f"{where} th"), page.texts(f"{where} td")
-    starts = range(0, len(cells), len(headings))
-    return [dict(zip(headings, cells[start:], strict=False)) for start in starts]
 
 
 def sort_by(page, where, heading):
     page.click(f"{where} th:nth-child({page.texts(f'{where} th').index(heading) + 1}) button")
-
-
-def photograph(page, report, name):
-    if directory := os.environ.get("SCREENSHOTS"):
-        for scheme in ("light", "dark"):
-            page.open(report, scheme)
-            page.screenshot(pathlib.Path(directory, f"{name}-{scheme}.png"))
-
-
-def cloned(tmp_path, pod, hosts, slow_host):
-    """Summaries of a large pod: all like `pod`'s host 0, but one like its host 1."""
-    models = [tmp_path / f"model{host}.summary" for host in range(2)]
-    for trace, model in zip(pod.write(tmp_path / "traces"), models, strict=True):
-        podprof.run("summarize", trace, "--out", model)
-    paths = [tmp_path / f"node{host:04}.summary" for host in range(hosts)]
-    for host, path in enumerate(paths):
-        path.hardlink_to(models[host == slow_host])
-    return paths
 
 
 @pytest.fixture(scope="module")
@@ -261,6 +212,14 @@ def test_1024_hosts(page, tmp_path):
     assert "node1000" in page.text("#viewer tbody")
     page.click("#heat-map canvas", x=617.5 / 1024)
     assert page.value("#host") == "node0617"
+
+    assert page.texts("#pod-lanes .labels button") == [
+        "node0617 GPU:5",
+        "▸ 8,191 coreson 1,024 hosts",
+    ]
+    assert "of 8,192 cores, from the most ordinary" in page.text("#timeline")
+    page.click("#pod-lanes [aria-expanded]")
+    assert len(page.texts("#pod-lanes .member")) > 8
     photograph(page, report, "1024-hosts")
 
 

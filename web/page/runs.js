@@ -1,14 +1,12 @@
 // The entry of the list of runs and jobs in `podprof view`.
 
 import { element, fill } from "./common/dom.js";
-import { Selection } from "./common/selection.js";
 import { ask, problemNote, progressNote } from "./common/server.js";
 import { showDiff } from "./view/diff.js";
-import { showRunList } from "./view/run_list.js";
+import { runList, showRunList } from "./view/run_list.js";
 
 const POLL_MS = 2000;
 
-const runList = new Selection({ path: "", runs: [], isCut: false });
 const [pollStatus, jobsNode] = [element("div"), element("div")];
 const runsSection = element("section", { id: "runs", hidden: "" });
 const diffSection = element("section", { id: "diff" });
@@ -42,6 +40,6 @@ fill(
   jobsNode,
 );
 runList.follow(({ path }) => fill(document.getElementById("path"), path));
-showRunList(runsSection, runList);
+showRunList(runsSection);
 showDiff(diffSection);
 poll();

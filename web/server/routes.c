@@ -123,7 +123,7 @@ static bool export_timeline(Query *query, GError **error)
     }
     /* A download cannot say what it lacks, so it is refused unless all that was chosen is there. */
     inputs->absent.count = 0;
-    ToolCall call = {inputs, pod, options, .format = FORMAT_PB, query->stream, query->arena};
+    ToolCall call = {inputs, pod, options, .format = FORMAT_JSON, query->stream, query->arena};
     bool written = trace_viewer_tool.run(&call, error);
     inputs_mark_truncated(inputs);
     if (!inputs->absent.count)
@@ -143,7 +143,11 @@ static Tracks *find_tracks(const Query *query, GError **error)
 static bool list_tracks(Query *query, GError **error)
 {
     const Tracks *tracks = find_tracks(query, error);
-    return tracks && print(query, tracks_describe(tracks, query->arena));
+    if (!tracks)
+        return false;
+    Podprof__TrackList *list = tracks_describe(tracks, query->arena);
+    list->memory_share = (double)tracks_size_bytes(tracks) / query->library->memory_bytes;
+    return print(query, list);
 }
 
 /* Like 0.0.3,2.5.9: a track, its first row, and the row after its last. */
@@ -219,7 +223,7 @@ static const Route routes[] = {
     {"/api/runs", JSON, list_runs, QUEUE_PAGES},
     {"/api/report", JSON, send_report, QUEUE_MERGES},
     {"/api/diff", JSON, compare_runs, QUEUE_MERGES},
-    {"/api/export", "application/octet-stream", export_timeline, QUEUE_MERGES, .is_large = true},
+    {"/api/export", JSON, export_timeline, QUEUE_MERGES, .is_large = true},
     {"/api/tracks", JSON, list_tracks, QUEUE_TRACES},
     {"/api/slices", JSON, list_slices, QUEUE_TRACES},
     {"/api/event", JSON, describe_event, QUEUE_TRACES},

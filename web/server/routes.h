@@ -11,6 +11,7 @@ typedef enum { QUEUE_PAGES, QUEUE_MERGES, QUEUE_TRACES, QUEUE_COUNT } Queue;
 
 typedef struct {
     const Root *root;
+    size_t memory_bytes;
     bool is_one_run;
     RunCatalog *catalog;
     Reports *reports;   /* QUEUE_MERGES */

@@ -182,7 +182,11 @@ ViewServer *view_server_new(Loop *loop, const Root *root, const char *listen, si
 {
     g_autoptr(ViewServer) server = g_new0(ViewServer, 1);
     RunCatalog *catalog = run_catalog_new(root);
-    server->library = (Library){root, false, catalog, reports_new(root, catalog),
+    server->library = (Library){root,
+                                memory_bytes,
+                                false,
+                                catalog,
+                                reports_new(root, catalog),
                                 open_traces_new(root, memory_bytes)};
     if (!start_listening(server, loop, listen, error))
         return NULL;

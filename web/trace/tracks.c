@@ -24,7 +24,8 @@ static void assign_rows(Tracks *tracks, RowTrack *track)
         if (row == track->rows.count)
             VEC_PUSH(&track->rows, (Row){0});
         track->rows.at[row].count++;
-        free_from_ps[row] = event_end_ps(event);
+        /* Instants at one time get a row each, or no zoom would tell them apart. */
+        free_from_ps[row] = event->start_ps + MAX(event->duration_ps, 1);
     }
 }
 

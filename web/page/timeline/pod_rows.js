@@ -115,9 +115,20 @@ export function replayRows(moment) {
     replay.mendsOthers && ", and without the costlier stragglers",
     `. A step takes ${formatTime(replay.stepMs)} instead of ${formatTime(verdict.stepTimeMs)}.`,
   ];
+  // The broken steps at the window's edges are not mended.
+  const paintWholeSteps = (row) => (pen, top) => {
+    row.paint(pen, top);
+    pen.context.clearRect(0, top, pen.x(replay.stepBoundsMs[0] + shift()), row.height);
+    pen.context.clearRect(
+      pen.x(replay.stepBoundsMs.at(-1) + shift()),
+      top,
+      2 * pen.width,
+      row.height,
+    );
+  };
   const strips = replay.strips.map((stored) => new Strip(stored));
   return [
     { height: REPLAY_HEADING_PX, style: ".across", label: element("span.clip", null, words) },
-    ...everyBandsRows(strips, shift),
+    ...everyBandsRows(strips, shift).map((row) => ({ ...row, paint: paintWholeSteps(row) })),
   ];
 }

@@ -5,7 +5,7 @@ import { counted, formatChange, formatShare, formatTime } from "../common/format
 import { largest } from "../common/numbers.js";
 import { ask, serverAddress, withProgress } from "../common/server.js";
 import { numberColumn, SortableTable } from "../common/table.js";
-import { comparedRuns, runLink } from "./run_list.js";
+import { comparedRuns, runLink, runList } from "./run_list.js";
 
 const DIFF_LISTS = [
   ["Part of the budget", "budget"],
@@ -35,11 +35,12 @@ function changeTable(title, changes) {
 
 /** @param {Schema.Diff.Run} run */
 function comparedRun(letter, id, run) {
+  const listed = runList.value.runs.find((each) => each.id === id) ?? { id, name: id };
   const steps = `${counted(run.steps, "step")} of ${formatTime(run.stepTimeMs)} ± ${formatTime(run.noiseMs)}`;
   return element(
     "div",
     null,
-    element("h3", null, `${letter}: `, runLink({ id, name: decodeURIComponent(id) })),
+    element("h3", null, `${letter}: `, runLink(listed)),
     element("p", null, joined([counted(run.traces, "trace"), run.steps && steps, run.deviceType])),
     element("p.muted", null, run.verdict[0]),
   );

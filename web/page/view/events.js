@@ -1,6 +1,6 @@
 // The pane of an open host's events, beside those of a typical peer.
 
-import { element, fill } from "../common/dom.js";
+import { caption, element, fill } from "../common/dom.js";
 import { counted } from "../common/format.js";
 import { Selection } from "../common/selection.js";
 import { withProgress } from "../common/server.js";
@@ -40,6 +40,9 @@ async function loadTraces(lane) {
     const trace = await withProgress(status, text, new OpenTrace(host).open());
     if (!trace || openedLane.value !== lane) return;
     openTraces.set([...openTraces.value, trace]);
+    // Two traces that do not fit together would be read in turn at each zoom.
+    if (host === lane.host && trace.memoryShare > 0.45 && peerOf(host) !== undefined)
+      return fill(status, caption("A peer's trace would not fit beside this one. Raise --memory."));
   }
 }
 
@@ -106,7 +109,10 @@ function keepEventsInAddress() {
 }
 
 export function eventsPane() {
-  const title = element("h3");
+  const [title, beside] = [element("h3"), element("span.caption")];
+  openTraces.follow(([, peer]) =>
+    fill(beside, peer && ` beside ${peer.name}, a typical peer, on grey`),
+  );
   const close = element("button", { onclick: () => openedLane.set(undefined) }, "Close");
   const controls = element(
     "div.controls",
@@ -126,9 +132,7 @@ export function eventsPane() {
     document.getElementById("timeline").classList.toggle("has-events", Boolean(lane));
     if (picked.value?.event) picked.set(undefined);
     if (!lane) return openTraces.set([]);
-    const peer = hosts[peerOf(lane.host)];
-    const beside =
-      peer && element("span.caption", null, ` above ${peer.name}, a typical peer, on grey`);
+
     fill(title, `Events of ${hosts[lane.host].name}`, beside);
     unfoldedTracks.set(new Set());
     loadTraces(lane);

@@ -21,7 +21,7 @@ function shownSteps() {
 async function downloadTimeline(choice) {
   const file = await (await request("export", { run: currentRun, ...choice })).blob();
   const href = URL.createObjectURL(file);
-  element("a", { href, download: "podprof-timeline.pb" }).click();
+  element("a", { href, download: "podprof-timeline.json" }).click();
   URL.revokeObjectURL(href);
 }
 

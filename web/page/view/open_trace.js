@@ -63,7 +63,8 @@ export class OpenTrace {
 
   async open() {
     /** @type {Schema.TrackList} */
-    const { tracks, startMs, endMs } = await this.ask("tracks");
+    const { tracks, startMs, endMs, memoryShare } = await this.ask("tracks");
+    this.memoryShare = memoryShare;
     this.tracks = tracks;
     if (tracks.length) widenLimits(startMs + this.shiftMs, endMs + this.shiftMs);
     return this;

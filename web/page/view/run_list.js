@@ -6,6 +6,7 @@ import { Selection } from "../common/selection.js";
 import { pageQuery, serverAddress } from "../common/server.js";
 import { numberColumn, SortableTable, textColumn } from "../common/table.js";
 
+export const runList = new Selection({ path: "", runs: [], isCut: false });
 /** The ids of at most two runs: the baseline, and the one to compare with it. */
 export const comparedRuns = new Selection(pageQuery.getAll("compare").slice(0, 2));
 
@@ -63,12 +64,11 @@ const RUN_COLUMNS = [
   numberColumn("Started", (run) => run.startUnixMs, formatDate),
 ];
 
-/** `listed` is a Selection of a RunCatalog. */
-export function showRunList(section, listed) {
+export function showRunList(section) {
   const table = new SortableTable({ noun: "run", sortBy: RUN_COLUMNS.length - 1, firstRows: 25 });
   const body = element("div");
   const draw = () => {
-    const { runs, isCut } = listed.value;
+    const { runs, isCut } = runList.value;
     const focused = section.querySelector(":focus")?.dataset.run;
     fill(
       body,
@@ -80,6 +80,6 @@ export function showRunList(section, listed) {
     if (focused) section.querySelector(`[data-run="${CSS.escape(focused)}"]`)?.focus();
   };
   fill(section, heading("Runs", "New ones appear by themselves. Tick two to compare them."), body);
-  listed.follow(draw);
+  runList.follow(draw);
   comparedRuns.follow(draw);
 }
