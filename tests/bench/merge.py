@@ -1,6 +1,5 @@
 """The speed and memory of summarize and merge, beside the peers. See docs/performance.md."""
 
-import argparse
 import concurrent.futures
 import filecmp
 import gzip
@@ -8,7 +7,6 @@ import json
 import mmap
 import os
 import pathlib
-import shutil
 import statistics
 import subprocess
 import tempfile
@@ -20,7 +18,8 @@ import bench_inputs as inputs
 import benchmark
 import kineto
 import parity
-from benchmark import MB, NAMES, figure, peak_memory, ratios, spread, timed
+import xprof_rs
+from benchmark import MB, NAMES, figure, peak_memory, ratios, spread, timed, warm
 from jobs import python_of
 from podprof import BINARY
 
@@ -74,11 +73,6 @@ def summary_of(trace, scratch):
 
 def summarize(trace, scratch):
     return BINARY, "summarize", trace, "--out", summary_of(trace, scratch)
-
-
-def warm(traces):
-    """Brings the files into the page cache."""
-    subprocess.run(["cat", os.devnull, *traces], stdout=subprocess.DEVNULL, check=True)
 
 
 def summarize_all(traces, scratch):
@@ -139,6 +133,25 @@ def on_16_hosts(peer, report, scratch):
 
 def on_100_mb(peer, report, scratch):
     race(report, scratch, peer, [("tensorflow", [inputs.long_trace("tensorflow", TO_100_MB)])])
+
+
+def against_xprof_rs(report, scratch):
+    """Each round has a new server, whose start is not counted."""
+    columns = "Input", "Peer", "`merge`", "Faster by", "Target"
+    report.table("xprof-rs's overview page of all hosts", *columns)
+    for kind in inputs.KINDS:
+        files, ours, theirs = inputs.hosts(kind, 16), [], []
+        warm(files)
+        for _ in range(7):
+            with xprof_rs.serving(files) as ask:
+                start = time.perf_counter()
+                page = ask("overview_page", host="ALL_HOSTS")
+                theirs.append(time.perf_counter() - start)
+            assert any(table.get("p", {}).get("host_count") == "16" for table in json.loads(page))
+            ours.append(timed(*merge(files, scratch)).wall)
+        gains = ratios(theirs, ours)
+        cells = spread(theirs, " s"), spread(ours, " s"), spread(gains, "×")
+        report.row(describe(kind, files), *cells, report.at_least(gains, 8, "×"))
 
 
 def against_floor(report, scratch):
@@ -301,24 +314,15 @@ def cpu_until_verdict(command):
     return (user + kernel) / os.sysconf("SC_CLK_TCK")
 
 
-def copied_summaries(originals, hosts, directory):
-    """Hosts that take the originals' summaries in turn. Their raw traces would not fit."""
-    directory.mkdir()
-    summaries, _ = summarize_all(originals, directory.parent)
-    for host in range(hosts):
-        shutil.copyfile(
-            summaries[host % len(summaries)], directory / f"{inputs.host_name(host)}.summary"
-        )
-    return [directory]
-
-
 def large_gpu_pods(report, scratch):
     columns = "Hosts", "Steps", "CPU until the verdict", "Target", "Over the first row"
     report.table("From summaries of 8 GPUs", *columns)
     base = None
     for hosts, steps in (1024, 20), (4096, 20), (1024, 80):
         originals = inputs.gpu_steps(steps)
-        command = merge(copied_summaries(originals, hosts, scratch / f"{hosts}-{steps}"), scratch)
+        command = merge(
+            inputs.copied_summaries(originals, hosts, scratch / f"{hosts}-{steps}"), scratch
+        )
         seconds = [cpu_until_verdict(command) for _ in range(3)]
         growth = [value / base for value in seconds] if base else []
         base = base or statistics.median(seconds)
@@ -329,7 +333,7 @@ def large_gpu_pods(report, scratch):
 
 def large_tensorflow_pod(report, scratch):
     report.table("From summaries of TensorFlow", "Hosts", "Written", "Peak memory", "Target")
-    summaries = copied_summaries(inputs.originals("tensorflow"), 4096, scratch / "pod")
+    summaries = inputs.copied_summaries(inputs.originals("tensorflow"), 4096, scratch / "pod")
     peak = peak_memory(*merge(summaries, scratch)) / MB
     written = size_of((scratch / "merged").iterdir()) / MB
     report.row("4,096", f"{written:,.0f} MB", f"{peak:,.0f} MB", report.at_most([peak], 500, " MB"))
@@ -393,6 +397,7 @@ def against_hta(report, scratch):
 SECTIONS = {
     "tensorflow": [partial(on_16_hosts, TENSORFLOW)],
     "xprof": [partial(on_16_hosts, XPROF)],
+    "xprof-rs": [against_xprof_rs],
     "long": [partial(on_100_mb, TENSORFLOW), partial(on_100_mb, XPROF)],
     "pytorch": [against_hta],
     "floor": [against_floor],
@@ -408,12 +413,8 @@ SECTIONS = {
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="./dev bench merge", description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    sections = parser.parse_args().sections or SECTIONS
-    if unknown := [name for name in sections if name not in SECTIONS]:
-        parser.error(f"no section named {unknown[0]}; choose from {', '.join(SECTIONS)}")
-    benchmark.isolate(*["hta"] * ("pytorch" in sections))
+    sections = benchmark.chosen_sections("merge", __doc__, SECTIONS)
+    benchmark.isolate(*["hta"] * ("pytorch" in sections), "xprof-rs")
     benchmark.CACHE.mkdir(parents=True, exist_ok=True)
     report = benchmark.Report()
     for name in sections:

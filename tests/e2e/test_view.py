@@ -6,7 +6,7 @@ import shutil
 import pytest
 from podprof import RECORDED, run, tool, unpack_case, wait_for
 from synthetic import US, Pod, Slow
-from view import exported, row_ranges, serving, slices
+from view_client import exported, row_ranges, serving, slices
 from xspace import Space
 
 NS = 1e-6  # in milliseconds; the export rounds to it

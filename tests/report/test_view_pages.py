@@ -10,7 +10,7 @@ import podprof
 import pytest
 from pages import HOLE, HOSTILE, facts, rows, shown_range
 from synthetic import US, Pod, Slow
-from view import exported, serving, slices
+from view_client import exported, serving, slices
 
 SLOW_TPU = Pod("tpu", hosts=3, slow=[Slow(host=1, device=1, extra_us=3000)])
 

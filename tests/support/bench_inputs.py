@@ -91,6 +91,17 @@ def long_trace(kind, times):
     return cached(f"{kind}-x{times}", lengthen)[0]
 
 
+def copied_summaries(traces, count, directory):
+    """Hosts that take the traces' summaries in turn. Their raw traces would not fit."""
+    directory.mkdir()
+    summaries = [directory / f"{host_name(host)}.summary" for host in range(count)]
+    for trace, summary in zip(traces, summaries, strict=False):
+        run("summarize", trace, "--out", summary)
+    for host in range(len(traces), count):
+        shutil.copyfile(summaries[host % len(traces)], summaries[host])
+    return [directory]
+
+
 def iterators(count):
     """One trace with that many tf.data pipelines."""
 

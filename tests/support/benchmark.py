@@ -1,5 +1,6 @@
 """What the benchmarks share: isolation, timing of processes, and tables in Markdown."""
 
+import argparse
 import contextlib
 import json
 import os
@@ -30,6 +31,21 @@ def isolate(*more):
     wrapper = ROOT / "tests/frameworks/isolated.sh"
     quiet = {"PODPROF_BENCH_ISOLATED": "1", "TF_CPP_MIN_LOG_LEVEL": "3"}
     os.execve(wrapper, [wrapper, sys.executable, *sys.argv], os.environ | quiet)
+
+
+def chosen_sections(name, description, sections):
+    """Those that the command line names, or all."""
+    parser = argparse.ArgumentParser(prog=f"./dev bench {name}", description=description)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(sections))
+    chosen = parser.parse_args().sections or sections
+    if unknown := [section for section in chosen if section not in sections]:
+        parser.error(f"no section named {unknown[0]}; choose from {', '.join(sections)}")
+    return chosen
+
+
+def warm(traces):
+    """Brings the files into the page cache."""
+    subprocess.run(["cat", os.devnull, *traces], stdout=subprocess.DEVNULL, check=True)
 
 
 def progress(text):
