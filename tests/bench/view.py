@@ -20,8 +20,8 @@ sys.path.append(str(ROOT / "tests/report"))
 
 from browser import Browser
 
-ROUNDS, ZOOMS = 5, 40
-TO_90_MB = 9  # times the length of an original
+ROUNDS, ZOOMS = 3, 40
+TO_90_MB = {"tensorflow": 10, "jax": 12, "gpu": 9, "tpu": 10}  # times the length of an original
 COLUMNS = 1600
 # What XProf's page asks for by default, and the compact format of its newer viewer.
 FORMATS = {"JSON": {"resolution": 8000}, "protobuf": {"resolution": 8000, "format": "pb"}}
@@ -95,7 +95,9 @@ def first_timelines(report, title, target, files_of):
 
 
 def one_trace(report):
-    first_timelines(report, "One long trace", 3, lambda kind: [inputs.long_trace(kind, TO_90_MB)])
+    first_timelines(
+        report, "One long trace", 3, lambda kind: [inputs.long_trace(kind, TO_90_MB[kind])]
+    )
 
 
 def sixteen_hosts(report):
@@ -106,7 +108,7 @@ def zooming(report):
     columns = "Input", "`view`", *(f"xprof-rs, {name}" for name in FORMATS), "Target"
     report.table(f"Zooming to {ZOOMS} new ranges, from a half to 1/10,000 of the trace", *columns)
     for kind in inputs.KINDS:
-        file, chance = inputs.long_trace(kind, TO_90_MB), random.Random(1)
+        file, chance = inputs.long_trace(kind, TO_90_MB[kind]), random.Random(1)
         ours, theirs = [], {name: [] for name in FORMATS}
         with view_client.serving(file.parent) as server, xprof_rs.serving([file]) as ask:
             query, first, last = open_host(server, file)

@@ -147,6 +147,20 @@ def test_files_and_links_outside_the_path_are_refused(logdir, tmp_path):
             assert view.get(path)[0] == 404
 
 
+def test_a_job_that_cannot_be_read_says_why(tmp_path):
+    jobs = tmp_path / "logs/podprof/jobs"
+    for name in "linked", "newer":
+        (jobs / name).mkdir(parents=True)
+    (tmp_path / "history.json").write_text('{"format": 1, "job": "secret"}')
+    (jobs / "linked/history.json").symlink_to(tmp_path / "history.json")
+    (jobs / "newer/incidents.json").write_text('{"format": 99}')
+    (jobs / "outside").symlink_to(tmp_path)
+    with serving(tmp_path / "logs") as view:
+        linked, newer = view.ask("jobs")["jobs"]
+    assert "leads out of" in linked["problem"] and "history" not in linked
+    assert "incidents.json has format 99" in newer["problem"]
+
+
 def test_on_loopback_the_host_must_be_loopback(view):
     assert view.address == f"http://127.0.0.1:{view.port}/"
     for host, status in [

@@ -26,6 +26,7 @@ def photograph(page, report, name):
     if directory := os.environ.get("SCREENSHOTS"):
         for scheme in ("light", "dark"):
             page.open(report, scheme)
+            page.wait_for("main canvas")
             page.screenshot(pathlib.Path(directory, f"{name}-{scheme}.png"))
 
 

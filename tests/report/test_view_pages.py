@@ -8,8 +8,8 @@ import urllib.parse
 
 import podprof
 import pytest
-from pages import HOLE, HOSTILE, facts, rows, shown_range
-from synthetic import US, Pod, Slow
+from pages import HOLE, HOSTILE, facts, photograph, rows, shown_range
+from synthetic import EPOCH_NS, US, Pod, Slow
 from view_client import exported, serving, slices
 
 SLOW_TPU = Pod("tpu", hosts=3, slow=[Slow(host=1, device=1, extra_us=3000)])
@@ -151,6 +151,37 @@ def test_runs_appear_and_can_be_compared(page, tmp_path):
         page.wait_for("#diff h2")
         assert page.text("#diff h2") == "B's step is 43% longer than A's"
         assert rows(page, "#diff .changes > :first-child")[0]["Part of the budget"] == "waiting"
+        page.leave()
+
+
+def test_a_jobs_history_and_its_incidents_with_their_stacks(page, tmp_path):
+    SLOW_TPU.write_run(tmp_path / "plugins/profile/auto")
+    job = tmp_path / "podprof/jobs/llm"
+    job.mkdir(parents=True)
+    times = [EPOCH_NS + second * 10**9 for second in range(0, 600, 10)]
+    points = [
+        {"start_ns": time, "steps": 10_000 // step, "step_time_ms": step, "longest_ms": step}
+        for time, step in zip(times, [100] * 40 + [250] * 20, strict=True)
+    ]
+    (job / "history.json").write_text(json.dumps({"format": 1, "points": points}))
+    stack = {"count": 3, "traces": ["node01"], "where": "data.py:7", "frames": [HOSTILE, "main"]}
+    incident = {"kind": "slowdown", "text": HOSTILE, "run": "auto", "stacks": [stack]}
+    incident |= {"since_ns": times[40], "noticed_ns": times[42]}
+    with serving(tmp_path) as view:
+        page.open(view.address)
+        page.wait_for(".job canvas")
+        page.click(".job canvas", x=0.9)
+        assert "40 steps of 250 ms" in page.texts("#tooltip")[0]
+        (job / "incidents.json").write_text(json.dumps({"format": 1, "incidents": [incident]}))
+        page.wait_for(".incident")
+        page.click(".incident summary")
+        assert page.text(".stack-group p") == "3 ranks · at data.py:7 · node01 and 2 more"
+        assert page.text(".stack-group pre") == f"{HOSTILE}\nmain" and page.texts("b") == []
+        photograph(page, view.address, "runs")
+        page.wait_for(".incident a")
+        page.click(".incident a")
+        page.wait_for("h1")
+        assert page.text("h1").startswith("TPU:1 of node01")
         page.leave()
 
 

@@ -4,7 +4,7 @@ import re
 
 from podprof import ROOT
 
-SCHEMAS = "diff manifest pod_timeline report verdict view".split()
+SCHEMAS = "diff manifest pod_timeline report verdict view watch".split()
 NUMBERS = "double float int32 uint32".split()
 SCALARS = dict.fromkeys(NUMBERS, "number") | {"bool": "boolean"}
 SCALARS |= dict.fromkeys(["string", "bytes", "int64", "uint64"], "string")

@@ -3,6 +3,7 @@
 import { element, fill } from "./common/dom.js";
 import { ask, problemNote, progressNote } from "./common/server.js";
 import { showDiff } from "./view/diff.js";
+import { showJobs } from "./view/jobs.js";
 import { runList, showRunList } from "./view/run_list.js";
 
 const POLL_MS = 2000;
@@ -10,20 +11,12 @@ const POLL_MS = 2000;
 const [pollStatus, jobsNode] = [element("div"), element("div")];
 const runsSection = element("section", { id: "runs", hidden: "" });
 const diffSection = element("section", { id: "diff" });
-const lastAnswers = { runs: "", jobs: "" };
-
-/** What has not changed is not drawn again, so that it keeps the focus and any selected text. */
-function isNews(route, answer) {
-  const before = lastAnswers[route];
-  lastAnswers[route] = JSON.stringify(answer);
-  return lastAnswers[route] !== before;
-}
 
 async function poll() {
   try {
-    const runs = await ask("runs");
-    const hasNewRuns = isNews("runs", runs);
-    if (hasNewRuns) runList.set(runs);
+    const [runs, { jobs }] = await Promise.all([ask("runs"), ask("jobs")]);
+    if (JSON.stringify(runs) !== JSON.stringify(runList.value)) runList.set(runs);
+    showJobs(jobsNode, jobs);
     runsSection.hidden = false;
     fill(pollStatus);
   } catch (error) {

@@ -44,7 +44,7 @@ char *root_find_run(const Root *root, const char *run, GError **error)
     return NULL;
 }
 
-static bool check_inside(const Root *root, const char *path, GError **error)
+bool root_check_inside(const Root *root, const char *path, GError **error)
 {
     return !path || root_holds(root, path) || !g_file_test(path, G_FILE_TEST_EXISTS) ||
            fail(error,
@@ -57,8 +57,9 @@ static bool check_input(const Root *root, const Input *input, GError **error)
 {
     g_autofree char *home = inputs_home_of(input->trace_path ?: input->summary_path);
     g_autofree char *manifest = run_dir_manifest(home);
-    return check_inside(root, input->trace_path, error) &&
-           check_inside(root, input->summary_path, error) && check_inside(root, manifest, error);
+    return root_check_inside(root, input->trace_path, error) &&
+           root_check_inside(root, input->summary_path, error) &&
+           root_check_inside(root, manifest, error);
 }
 
 Inputs *root_find_inputs(const Root *root, const char *run, GError **error)

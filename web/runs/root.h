@@ -17,6 +17,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Root, root_clear)
 
 /* Whether `path` exists and, with links followed, lies within the root. */
 bool root_holds(const Root *root, const char *path);
+/* Fails if `path` is a link that leads out. It may be NULL, or not exist. */
+bool root_check_inside(const Root *root, const char *path, GError **error);
 /* The run's path, which the caller owns. */
 char *root_find_run(const Root *root, const char *run, GError **error);
 /* Fails if any of the run's files is a link that leads out. */

@@ -6,6 +6,7 @@
 #include "merge/diff/diff.h"
 #include "merge/tools/tool.h"
 #include "proto/json/json.h"
+#include "web/runs/jobs.h"
 #include "web/trace/search.h"
 #include "web/trace/visible.h"
 
@@ -80,6 +81,11 @@ static bool show_start(Query *query, GError **error)
 static bool list_runs(Query *query, G_GNUC_UNUSED GError **error)
 {
     return print(query, run_catalog_list(query->library->catalog, query->arena));
+}
+
+static bool list_jobs(Query *query, G_GNUC_UNUSED GError **error)
+{
+    return print(query, jobs_list(query->library->root, query->arena));
 }
 
 static bool send_report(Query *query, GError **error)
@@ -221,6 +227,7 @@ static const Route routes[] = {
     {"/run", HTML, show_run, QUEUE_PAGES},
     {"/runs", HTML, show_runs, QUEUE_PAGES},
     {"/api/runs", JSON, list_runs, QUEUE_PAGES},
+    {"/api/jobs", JSON, list_jobs, QUEUE_PAGES},
     {"/api/report", JSON, send_report, QUEUE_MERGES},
     {"/api/diff", JSON, compare_runs, QUEUE_MERGES},
     {"/api/export", JSON, export_timeline, QUEUE_MERGES, .is_large = true},
