@@ -1,6 +1,9 @@
 /* The loader's hot loop. Of the stats it decodes only the ends of links. */
 #include "merge/trace/events.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "common/heap.h"
 #include "merge/trace/layouts.h"
 
@@ -35,6 +38,23 @@ static inline void note_run(Line *line, const Layout *layout, Wire stats, uint32
     VEC_PUSH(&line->run_changes, run);
 }
 
+static inline uint64_t fingerprint(const Layout *layout, Wire stats)
+{
+    uint64_t hash = 0;
+    for (const LayoutRange *range = layout->ranges; range < layout->ranges + layout->range_count;
+         range++)
+        hash = hash * 31 + XXH3_64bits(stats.at + range->start, range->end - range->start);
+    return hash;
+}
+
+static inline DeviceTime device_time(const Layout *layout, Wire stats)
+{
+    if (!layout_has(layout, STAT_DEVICE_OFFSET_PS) || !layout_has(layout, STAT_DEVICE_DURATION_PS))
+        return (DeviceTime){-1, -1};
+    return (DeviceTime){layout_integer(layout, stats, STAT_DEVICE_OFFSET_PS),
+                        layout_integer(layout, stats, STAT_DEVICE_DURATION_PS)};
+}
+
 /* Returns the event's flags. */
 static inline __attribute__((always_inline)) uint8_t read_stats(const Trace *trace,
                                                                 Layouts *layouts, Line *line,
@@ -59,6 +79,10 @@ static inline __attribute__((always_inline)) uint8_t read_stats(const Trace *tra
         add_iteration(trace, line, layout, stats, event, type);
     if ((layout->flags & EVENT_HLO_OP) && layouts->plane->kind == PLANE_HOST)
         note_run(line, layout, stats, event);
+    if (line->fingerprints)
+        line->fingerprints[event - line->first] = fingerprint(layout, stats);
+    else if (line->device_times)
+        line->device_times[event - line->first] = device_time(layout, stats);
     line->flags |= layout->flags;
     return layout->flags;
 }
@@ -119,6 +143,12 @@ static void read_line(Trace *trace, const Plane *plane, Line *shared, void *cont
     const TypeInfo *infos = trace->type_infos;
     /* Neighbouring lines share cache lines, and other threads are writing theirs. */
     Line line = *shared;
+    size_t count = line.end - line.first;
+    if (plane->kind == PLANE_GPU)
+        line.fingerprints = g_new0(uint64_t, count);
+    else if (plane_is_device(plane))
+        line.device_times =
+            memset(heap_array(count, sizeof(DeviceTime)), 0xff, count * sizeof(DeviceTime));
     Layouts layouts;
     layouts_init(&layouts, trace, plane);
     Wire wire = line.body;

@@ -286,6 +286,8 @@ void trace_free(Trace *trace)
             VEC_FREE(&line->consumers);
             VEC_FREE(&line->iterations);
             VEC_FREE(&line->run_changes);
+            g_free(line->fingerprints);
+            g_free(line->device_times);
         }
         VEC_FREE(&plane->lines);
         VEC_FREE(&plane->stat_types);

@@ -69,6 +69,10 @@ typedef struct {
 } RunChange;
 
 typedef struct {
+    int64_t start_ps, duration_ps; /* negative if the event does not say */
+} DeviceTime;
+
+typedef struct {
     int64_t id, display_id;
     int64_t timestamp_ps;
     char *name, *display_name;
@@ -77,6 +81,10 @@ typedef struct {
     /* Grouping uses these up. Which end an event with an iteration is depends on its name. */
     LinkEnds producers, consumers, iterations;
     VEC(RunChange) run_changes; /* on the host only */
+    /* By position in the line, and taken while the loader has the stats at hand. On a GPU: a hash
+     * of those that say which op a kernel is. On a TPU: the time by its own clock. */
+    uint64_t *fingerprints;
+    DeviceTime *device_times;
     /* All that its events have, so that a pass can skip the line. Grouping sets the last. */
     uint8_t flags;
     uint32_t meanings;   /* a MEANING_BIT for each */

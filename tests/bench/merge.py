@@ -136,11 +136,13 @@ def on_100_mb(peer, report, scratch):
 
 
 def against_xprof_rs(report, scratch):
-    """Each round has a new server, whose start is not counted."""
-    columns = "Input", "Peer", "`merge`", "Faster by", "Target"
+    """Each round has a new server, whose start is not counted. The floor is spread over the cores."""
+    columns = "Input", "Peer", "`merge`", "Faster by", "Target", "The floor is faster by"
     report.table("xprof-rs's overview page of all hosts", *columns)
     for kind in inputs.KINDS:
-        files, ours, theirs = inputs.hosts(kind, 16), [], []
+        files, ours, theirs, floors = inputs.hosts(kind, 16), [], [], []
+        listing = scratch / "files"
+        listing.write_text("\n".join(map(str, files)))
         warm(files)
         for _ in range(7):
             with xprof_rs.serving(files) as ask:
@@ -149,9 +151,11 @@ def against_xprof_rs(report, scratch):
                 theirs.append(time.perf_counter() - start)
             assert any(table.get("p", {}).get("host_count") == "16" for table in json.loads(page))
             ours.append(timed(*merge(files, scratch)).wall)
+            floors.append(timed("xargs", "-a", listing, "-n", 1, "-P", len(CORES), FLOOR).wall)
         gains = ratios(theirs, ours)
         cells = spread(theirs, " s"), spread(ours, " s"), spread(gains, "×")
-        report.row(describe(kind, files), *cells, report.at_least(gains, 8, "×"))
+        ceiling = spread(ratios(theirs, floors), "×")
+        report.row(describe(kind, files), *cells, report.at_least(gains, 8, "×"), ceiling)
 
 
 def against_floor(report, scratch):

@@ -1,21 +1,5 @@
 #include "merge/summary/device/gpu_uses.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-#include "merge/trace/layouts.h"
-
-/* A hash of the encoded stats that tell uses apart. */
-static inline uint64_t fingerprint(Layouts *layouts, Wire stats)
-{
-    const Layout *layout = layout_of(layouts, stats);
-    uint64_t hash = 0;
-    for (const LayoutRange *range = layout->ranges; range < layout->ranges + layout->range_count;
-         range++)
-        hash = hash * 31 + XXH3_64bits(stats.at + range->start, range->end - range->start);
-    return hash;
-}
-
 static void count_launch(GpuUse *use, const Event *event)
 {
     uint64_t ps = event->duration_ps, ns = ps / 1000;
@@ -37,8 +21,7 @@ GpuUses gpu_uses_find(const Trace *trace, const Plane *plane)
     if (!plane->lines.count)
         return uses;
     g_auto(Index) positions = {0};
-    Layouts layouts;
-    layouts_init(&layouts, trace, plane);
+
     uses.first_event = plane->lines.at[0].first;
     uses.of_event = g_new(uint32_t, VEC_LAST(&plane->lines).end - uses.first_event);
     VEC_EACH(line, &plane->lines) {
@@ -46,7 +29,7 @@ GpuUses gpu_uses_find(const Trace *trace, const Plane *plane)
             continue;
         LINE_EACH(event, trace, line) {
             uint32_t use =
-                index_add(&positions, fingerprint(&layouts, event_stat_bytes(trace, event)),
+                index_add(&positions, line->fingerprints[event - trace->events - line->first],
                           event->type, uses.all.count);
             if (use == uses.all.count)
                 VEC_PUSH(&uses.all,

@@ -1,7 +1,7 @@
 #include "merge/summary/device/tpu_ops.h"
 
 #include "common/heap.h"
-#include "merge/trace/layouts.h"
+#include "merge/trace/stats.h"
 
 static inline Span choose_span(const Event *event, bool given, int64_t start_ps,
                                int64_t duration_ps)
@@ -22,16 +22,6 @@ Span event_device_span(const Trace *trace, const Plane *plane, const Event *even
                        stats_integer(&stats, STAT_DEVICE_DURATION_PS));
 }
 
-static inline Span op_span(Layouts *layouts, Wire stats, const Event *event)
-{
-    const Layout *layout = layout_of(layouts, stats);
-    return choose_span(event,
-                       layout_has(layout, STAT_DEVICE_OFFSET_PS) &&
-                           layout_has(layout, STAT_DEVICE_DURATION_PS),
-                       layout_integer(layout, stats, STAT_DEVICE_OFFSET_PS),
-                       layout_integer(layout, stats, STAT_DEVICE_DURATION_PS));
-}
-
 TpuOps tpu_ops_list(const Trace *trace, const Plane *plane)
 {
     const Line *line = tpu_op_line(plane);
@@ -39,11 +29,11 @@ TpuOps tpu_ops_list(const Trace *trace, const Plane *plane)
         return (TpuOps){0};
     size_t count = line->end - line->first;
     TpuOp *ops = heap_array(count, sizeof *ops), *op = ops;
-    Layouts layouts;
-    layouts_init(&layouts, trace, plane);
+    const DeviceTime *time = line->device_times;
     VEC(TpuOp *) open = {0};
     LINE_EACH(event, trace, line) {
-        Span span = op_span(&layouts, event_stat_bytes(trace, event), event);
+        Span span = choose_span(event, true, time->start_ps, time->duration_ps);
+        time++;
         while (open.count && (span.start_ps < VEC_LAST(&open)->span.start_ps ||
                               span.end_ps > VEC_LAST(&open)->span.end_ps))
             open.count--;
