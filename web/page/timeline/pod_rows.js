@@ -111,7 +111,7 @@ export function replayRows(moment) {
   const { replay } = moment;
   const shift = () => replayShift(replay);
   const words = [
-    element("strong", null, `Replayed without ${momentTitle(moment)}`),
+    element("strong", null, `Replayed without the cause (${momentTitle(moment)})`),
     replay.mendsOthers && ", and without the costlier stragglers",
     `. A step takes ${formatTime(replay.stepMs)} instead of ${formatTime(verdict.stepTimeMs)}.`,
   ];

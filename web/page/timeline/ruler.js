@@ -25,7 +25,8 @@ function paintTicks(pen) {
   for (const index of range(Math.ceil(pen.width / LEAST_TICK_PX) + 1)) {
     const ms = (Math.ceil(pen.start / stepMs) + index) * stepMs;
     pen.box("--line", Math.round(pen.x(ms)), 2, 1, 16);
-    pen.text("--muted", formatTick(ms, stepMs), pen.x(ms) + 5, 10);
+    const [text, left] = [formatTick(ms, stepMs), pen.x(ms) + 5];
+    if (left + pen.context.measureText(text).width < pen.width) pen.text("--muted", text, left, 10);
   }
 }
 
