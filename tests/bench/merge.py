@@ -136,7 +136,7 @@ def on_100_mb(peer, report, scratch):
 
 
 def against_xprof_rs(report, scratch):
-    """Each round has a new server, whose start is not counted. The floor is spread over the cores."""
+    """Each round has a new server, whose start is not counted. The floor uses all cores."""
     columns = "Input", "Peer", "`merge`", "Faster by", "Target", "The floor is faster by"
     report.table("xprof-rs's overview page of all hosts", *columns)
     for kind in inputs.KINDS:

@@ -85,12 +85,20 @@ class Browser:
         for address in ["about:blank"] * ("#" in url) + [url]:
             self.events.clear()
             self.call("Page.navigate", url=address)
-            while not self._seen("Page.loadEventFired"):
-                self._receive()
+            self._wait_for_load(0)
+
+    def _wait_for_load(self, earlier_loads):
+        while len(self._seen("Page.loadEventFired")) == earlier_loads:
+            self._receive()
+
+    def follow(self, link):
+        loads = len(self._seen("Page.loadEventFired"))
+        self.click(link)
+        self._wait_for_load(loads)
 
     def complaints(self):
-        """Since open(): exceptions, console messages, and requests for anything but the page or what
-        lies beside it on its server."""
+        """Since open(): exceptions, console messages, and requests for anything but the page or
+        what lies beside it on its server."""
         beside = self.url.partition("?")[0].rpartition("/")[0] + "/"
         allowed = ("data:", beside) if beside.startswith("http") else ("data:",)
         requests = [seen["request"]["url"] for seen in self._seen("Network.requestWillBeSent")]

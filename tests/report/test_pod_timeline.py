@@ -12,7 +12,8 @@ COLOR_SHARES = """[...document.querySelectorAll('#pod-lanes .labels > :has(butto
   line.drawImage(canvas, 0, -label.offsetTop - %d);
   const {data} = line.getImageData(0, 0, canvas.width, 1);
   for (let at = 0; at < data.length; at += 4) {
-    const color = (1 << 24 | data[at] << 16 | data[at + 1] << 8 | data[at + 2]).toString(16).slice(1);
+    const rgb = data[at] << 16 | data[at + 1] << 8 | data[at + 2];
+    const color = rgb.toString(16).padStart(6, '0');
     shares[color] = (shares[color] ?? 0) + 1 / canvas.width;
   }
   return [label.textContent, shares];

@@ -80,7 +80,8 @@ def test_from_a_finding_to_its_moment_and_on_to_one_event(page, tmp_path, case, 
             first["start"], abs=first["dur"] / 1e4
         )
 
-        page.wait_until("location.hash.includes('event=')")
+        page.click("#path")
+        page.wait_until("location.hash.includes('path=1')")
         detail = page.text("#detail")
         assert page.complaints() == []
         page.open(page.evaluate("location.href"))
@@ -119,7 +120,7 @@ def test_a_token_and_a_proxys_path_reach_every_request(page, tmp_path):
     with serving(run.parent, "--listen", "0.0.0.0:0") as view, notebook_proxy(view) as address:
         page.open(f"{address}?{view.address.partition('?')[2]}")
         page.wait_for("#runs a")
-        page.click("#runs a")
+        page.follow("#runs a")
         page.wait_for(".moment")
         for control in ".moment", "#open-host":
             page.click(control)
@@ -179,7 +180,7 @@ def test_a_jobs_history_and_its_incidents_with_their_stacks(page, tmp_path):
         assert page.text(".stack-group pre") == f"{HOSTILE}\nmain" and page.texts("b") == []
         photograph(page, view.address, "runs")
         page.wait_for(".incident a")
-        page.click(".incident a")
+        page.follow(".incident a")
         page.wait_for("h1")
         assert page.text("h1").startswith("TPU:1 of node01")
         page.leave()
@@ -196,7 +197,7 @@ def test_names_stay_text(page, tmp_path):
         page.open(view.address)
         page.wait_for("#runs a")
         assert page.text("#runs a") == name and page.texts("b, img") == []
-        page.click("#runs a")
+        page.follow("#runs a")
         page.wait_for("#pod-lanes .named")
         assert page.text("#pod-lanes .named") == name
         page.click("#pod-lanes .named button")

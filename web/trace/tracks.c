@@ -11,7 +11,7 @@ enum { MAX_ROWS = 512 };
 /* Each event takes the first row that is free, which for nested events is their depth. */
 static void assign_rows(Tracks *tracks, RowTrack *track)
 {
-    int64_t free_from_ps[MAX_ROWS];
+    int64_t free_from_ps[MAX_ROWS] = {0};
     LINE_EACH(event, tracks->trace, track->line) {
         size_t row = 0;
         while (row < track->rows.count && free_from_ps[row] > event->start_ps)

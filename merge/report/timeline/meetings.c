@@ -32,10 +32,11 @@ static void describe(const Drawing *drawing, const Segment *segment, size_t quot
     /* A call that had ended by then was another group's. */
     g_autofree const Point **together = g_new(const Point *, segment->awaited);
     size_t count = 0;
-    for (uint32_t i = segment->first_point; i < end; i++) {
-        if (i == end - 1 || graph->call_ends_ns[i] + graph->end_doubt_ns >= last_ns)
+    for (uint32_t i = segment->first_point; i < end - 1; i++) {
+        if (graph->call_ends_ns[i] + graph->end_doubt_ns >= last_ns)
             together[count++] = &graph->points.at[i];
     }
+    together[count++] = &graph->points.at[end - 1];
     Podprof__PodTimeline__Meeting *out =
         MESSAGE_ADD(drawing->arena, drawing->out, meetings, podprof__pod_timeline__meeting);
     out->first_ms = together[0]->time_ns * MS_PER_NS;

@@ -10,15 +10,18 @@ typedef struct {
     const Segment *host, *host_end; /* those that have not been passed */
 } Painter;
 
+static bool are_alike(const Span *a, const Span *b)
+{
+    return a->part == b->part && a->label == b->label && a->meeting == b->meeting;
+}
+
 /* What would end before the strip does is left out. */
 static void extend(Strip *strip, Span span)
 {
     if (span.end_ns <= strip_end_ns(strip))
         return;
-    Span *last = strip->spans.count ? &VEC_LAST(&strip->spans) : NULL;
-    if (last && last->part == span.part && last->label == span.label &&
-        last->meeting == span.meeting)
-        last->end_ns = span.end_ns;
+    if (strip->spans.count && are_alike(&VEC_LAST(&strip->spans), &span))
+        VEC_LAST(&strip->spans).end_ns = span.end_ns;
     else
         VEC_PUSH(&strip->spans, span);
 }

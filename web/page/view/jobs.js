@@ -132,7 +132,8 @@ function incidentList(incidents) {
 }
 
 /** @param {Schema.JobList.Job} job */
-function updateJob({ children: [top, bottom] }, job) {
+function updateJob(section, job) {
+  const [top, bottom] = section.children;
   const [points, incidents] = [job.history?.points ?? [], job.incidents?.incidents ?? []];
   refill(top, job, () => [
     heading(`Job ${job.name}`, `Its step time, and ${counted(incidents.length, "incident")}.`),
