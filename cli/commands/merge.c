@@ -4,6 +4,8 @@
 #include "merge/results/results.h"
 #include "proto/message.h"
 
+#include <unistd.h>
+
 enum { MAX_THREADS = 1024 };
 
 static ExitCode run(const Command *self, int argc, char **argv, GError **error)
@@ -62,6 +64,11 @@ static ExitCode run(const Command *self, int argc, char **argv, GError **error)
     results_print_warnings(pod, warnings_shown, stdout);
     if (!results_write_rest(pod, &verdict, timeline, out, threads, error))
         return EXIT_FAILED;
+    /* A program that reads the output gets what it always got. */
+    if (isatty(STDOUT_FILENO)) {
+        g_autofree char *directory = text_printable(out);
+        printf("The report: %s/report.html\n", directory);
+    }
     return partial ? EXIT_PARTIAL : EXIT_COMPLETE;
 }
 

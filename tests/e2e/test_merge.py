@@ -1,10 +1,12 @@
 """Combining hosts: pairing steps, clocks, summaries, and output that depends on content alone."""
 
 import json
+import os
 import shutil
+import subprocess
 
 import pytest
-from podprof import FIXTURES, RECORDED, merge, run, tool
+from podprof import BINARY, FIXTURES, RECORDED, merge, run, tool
 from synthetic import US, Pod, Slow
 from xspace import Space, field
 
@@ -198,3 +200,14 @@ def test_a_large_pod_gets_the_same_tables_after_its_verdict(tmp_path):
         assert [(row["name"], row["occurrences"]) for row in many[table][rows]] == [
             (row["name"], 300 * row["occurrences"]) for row in one[table][rows]
         ]
+
+
+def test_only_a_terminal_is_told_where_the_report_is(tmp_path):
+    arguments = ["merge", *Pod("jax-cpu", hosts=2).write(tmp_path), "--out", tmp_path / "out"]
+    assert "The report" not in run(*arguments).stdout
+    screen, terminal = os.openpty()
+    subprocess.run([BINARY, *arguments], stdout=terminal, check=True)
+    os.write(terminal, b"END\n")
+    with open(screen) as lines, open(terminal):
+        shown = list(iter(lines.readline, "END\n"))
+    assert shown[-1] == f"The report: {tmp_path}/out/report.html\n"
