@@ -62,6 +62,8 @@ def worker(report, directory):
 
 def collector(report, directory):
     hang_step = int((INTERVALS + 1) * INTERVAL_S / STEP_S)
+    # Each host takes a port, and this benchmark's private network starts with 500.
+    pathlib.Path("/proc/sys/net/ipv4/ip_local_port_range").write_text("21500 29999")
     with Pod(directory, keys=True) as pod:
         pid = pod.start_collector().pid
         options = [f"--hosts={HOSTS}", f"--hang-step={hang_step}", *pod.key("worker")]
