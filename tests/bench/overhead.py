@@ -188,7 +188,7 @@ def wrapped_job(report, directory):
         report.row(
             name,
             spread([times[part] for times in alone], " ms"),
-            f"{mean:+.3g} ms ± {noise:.2g}",
+            f"{mean:+.3g} ms ± {figure(noise)}",
             target,
         )
 
