@@ -2,13 +2,14 @@
 
 import json
 import os
+import pathlib
 import signal
 import sys
 import urllib.request
 
 import podprof
 import pytest
-from wrapped import Site, finish
+from wrapped import STEPPER, Site, finish
 
 # A JAX of which only the step marker is left, so that the agent's other hooks fail.
 JAX = """
@@ -86,6 +87,20 @@ def test_a_death_is_named_with_its_cause(site, fault, how, line):
     incident = strike(site, fault)
     assert (incident["kind"], incident["traces"]) == ("death", ["node_rank1"])
     assert how in incident["text"] and incident["where"].rpartition(":")[2] == line
+
+
+def test_a_death_is_named_though_the_launcher_was_killed_first(site):
+    pid_file = site.directory / "stepper"
+    job = site.start([], "sh", "-c", '"$@"; exit', "sh", STEPPER, 10, pid_file)
+    site.wait_for_steps()
+    rank = int(pid_file.read_text())
+    launcher = pathlib.Path(f"/proc/{rank}/stat").read_text().split()[3]
+    os.kill(int(launcher), signal.SIGKILL)
+    podprof.wait_for(lambda: not os.path.exists(f"/proc/{launcher}"), "the launcher's end")
+    os.kill(rank, signal.SIGKILL)
+    assert job.wait() == -signal.SIGKILL
+    (incident,) = site.incidents()
+    assert incident["kind"] == "death" and "was ended by signal 9" in incident["text"]
 
 
 def test_a_job_that_is_told_to_stop_has_no_incident(site):

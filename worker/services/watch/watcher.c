@@ -5,6 +5,8 @@
 #define DIGEST_INTERVAL SECOND
 /* Without orders for this long, the collector is not waited for. */
 #define ORDERS_TIMEOUT (3 * SECOND)
+/* A rank that is killed with its launcher takes longer to go than the launcher does. */
+#define LAST_RANK_TIMEOUT (2 * SECOND)
 
 enum { LONGEST_ROUND_S = 10 };
 
@@ -13,8 +15,8 @@ struct Watcher {
     const WatchSettings *settings;
     WatcherIo io;
     void *context;
-    int64_t next_scan, next_digest, hold_until;
-    size_t failed_ranks;
+    int64_t next_scan, next_digest, hold_until, drain_began;
+    size_t failed_ranks, running_ranks;
     bool is_draining, was_recording, is_held, knows_timed_capture;
     int64_t last_notice, round;
     Arena *arena;        /* of the stacks */
@@ -98,8 +100,12 @@ static void look_for_failures(Watcher *watcher, int64_t now)
     Digest digest = PODPROF__DIGEST__INIT;
     watcher->io.describe_ranks(watcher->context, false, arena, &digest);
     size_t failed = 0;
-    for (size_t i = 0; i < digest.n_ranks; i++)
-        failed += digest.ranks[i]->end && digest.ranks[i]->end->kind != RANK_END(FINISHED);
+    watcher->running_ranks = 0;
+    for (size_t i = 0; i < digest.n_ranks; i++) {
+        const Podprof__RankEnd *end = digest.ranks[i]->end;
+        failed += end && end->kind != RANK_END(FINISHED);
+        watcher->running_ranks += !end;
+    }
     if (failed > watcher->failed_ranks && watcher->settings->watch) {
         watcher->next_digest = 0;
         if (worker_is_connected(watcher->worker))
@@ -114,6 +120,8 @@ static int64_t advance(void *state, int64_t now)
 {
     Watcher *watcher = state;
     watcher->was_recording |= worker_is_recording(watcher->worker);
+    if (watcher->is_draining && !watcher->drain_began)
+        watcher->drain_began = now;
     if (now >= watcher->next_scan)
         look_for_failures(watcher, now);
     if (now >= watcher->next_digest)
@@ -131,7 +139,9 @@ static void drain(void *state)
 static bool is_busy(const void *state, int64_t now)
 {
     const Watcher *watcher = state;
-    return now < watcher->hold_until || watcher->io.is_announcing(watcher->context);
+    bool awaits_rank = watcher->settings->watch && watcher->running_ranks &&
+                       now < watcher->drain_began + LAST_RANK_TIMEOUT;
+    return awaits_rank || now < watcher->hold_until || watcher->io.is_announcing(watcher->context);
 }
 
 static const WorkerService service = {WATCH_SERVICE, receive, advance, drain, is_busy};
