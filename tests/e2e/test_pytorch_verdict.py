@@ -247,6 +247,39 @@ def test_exposed_transfer_is_a_finding_well_below_half_of_the_step(tmp_path, tra
     assert [f["kind"] for f in verdict_of(tmp_path, train(2, step))["findings"]] == kinds
 
 
+def test_collectives_that_hide_one_another_are_priced_together(tmp_path):
+    def job(transfer_us):
+        def step(ranks, _):
+            for rank in ranks:
+                layers(rank)
+            collective(ranks, transfer_us, blocks=False)
+            for rank in ranks:
+                layers(rank, count=1)
+            collective(ranks, transfer_us, group="1", stream=kineto.NCCL_STREAM + 1)
+
+        return train(2, step)
+
+    mended = verdict_of(tmp_path / "mended", job(10))
+    verdict = verdict_of(tmp_path / "slow", job(30_000))
+    (finding,) = verdict["findings"]
+    assert finding["kind"] == "communication_bound"
+    cost_ms = verdict["step_time_ms"] - mended["step_time_ms"]
+    assert finding["cost_ms_per_step"] == pytest.approx(cost_ms, rel=0.1)
+
+
+def test_much_transfer_is_a_finding_though_uneven_work_would_take_part_of_its_place(tmp_path):
+    def step(ranks, _):
+        for slow in ranks:
+            collective(ranks, 40_000, blocks=False)
+            for rank in ranks:
+                layers(rank, count=15 if rank is slow else 5)
+                rank.wait_for_collectives()
+
+    verdict = verdict_of(tmp_path, train(2, step))
+    assert verdict["budget"]["communication"] > 0.3
+    assert [finding["kind"] for finding in verdict["findings"]] == ["communication_bound"]
+
+
 def test_a_group_that_is_slower_than_those_of_its_kind_is_a_slow_link(tmp_path):
     finding = check_straggler(
         tmp_path, lambda bad: grid(slow_group=1 if bad else None), ["rank2", "rank3"]

@@ -79,20 +79,28 @@ class Rank:
         }
 
 
-def collective(ranks, transfer_us, call="allreduce", group="0", kind="default_pg", blocks=True):
+def collective(
+    ranks,
+    transfer_us,
+    call="allreduce",
+    group="0",
+    kind="default_pg",
+    blocks=True,
+    stream=NCCL_STREAM,
+):
     """Each rank waits inside its kernel for the last. `call` may be a list, with one for each."""
     starts = []
     for rank in ranks:
         rank.launch("c10d::collective_", 20)
-        starts.append(max(rank.now, *rank.free.values()) + 1)
+        starts.append(max(rank.now, rank.free[COMPUTE_STREAM], rank.free.get(stream, 0)) + 1)
     end = max(starts) + transfer_us
     calls = [call] * len(ranks) if isinstance(call, str) else call
     for rank, start, own_call in zip(ranks, starts, calls, strict=True):
         args = {"correlation": rank.correlation, "Collective name": own_call, "dtype": "Float"}
         args |= {"In msg nelems": 1_000_000, "Group size": len(ranks)}
         args |= {"Process Group Name": group, "Process Group Description": kind}
-        rank.span("kernel", "ncclDevKernel_Generic", start, end, NCCL_STREAM, **args)
-        rank.free[NCCL_STREAM] = end
+        rank.span("kernel", "ncclDevKernel_Generic", start, end, stream, **args)
+        rank.free[stream] = end
         if blocks:
             rank.wait_for_collectives()
 

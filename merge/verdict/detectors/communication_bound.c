@@ -28,7 +28,9 @@ static void detect(Analysis *analysis)
     const Graph *graph = analysis->graph;
     Podprof__Verdict *out = analysis->out;
     Loss loss = analysis_price(analysis, is_transfer, NULL);
-    if (loss.cost_ns <= (out->n_findings ? BOUND_SHARE : NOTABLE_SHARE) * graph->step_ns)
+    /* Uneven work may take part of the transfer's place, so the cost can be the smaller. */
+    double share = MAX(loss.cost_ns / graph->step_ns, analysis->budget.shares[PART_COMMUNICATION]);
+    if (out->n_findings ? loss.cost_ns <= BOUND_SHARE * graph->step_ns : share <= NOTABLE_SHARE)
         return;
     /* Waiting for a host that is not here looks like transfer. */
     if (lacks_participant(analysis)) {

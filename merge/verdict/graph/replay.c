@@ -10,6 +10,9 @@ typedef struct {
     const float *cuts_ns; /* or NULL */
     double *gains_ns;
     uint32_t *next; /* for each lane, the first segment not yet replayed */
+    /* For each lane, the cuts of the segments that run beside its work and come just before that.
+     */
+    double *beside_cuts_ns;
     /* By point: the latest new time in its list up to it, and, at a list's first, how many of the
      * list have been replayed. */
     double *latest_ns;
@@ -23,6 +26,7 @@ static Replay replay_new(const Graph *graph, const float *cuts_ns)
                      cuts_ns,
                      g_new0(double, graph->segments.count + 1),
                      g_new(uint32_t, graph->lanes.count + 1),
+                     g_new0(double, graph->lanes.count + 1),
                      g_new(double, graph->points.count + 1),
                      g_new0(uint32_t, graph->points.count + 1)};
     for (uint32_t lane = 0; lane < graph->lanes.count; lane++) {
@@ -36,6 +40,7 @@ static void replay_clear(Replay *replay)
 {
     g_free(replay->gains_ns);
     g_free(replay->next);
+    g_free(replay->beside_cuts_ns);
     g_free(replay->latest_ns);
     g_free(replay->passed);
     VEC_FREE(&replay->unfinished);
@@ -89,6 +94,19 @@ static inline double free_ns(const Replay *replay, uint32_t position)
     return MAX(time_ns, segments[last].end_ns - replay->gains_ns[last]);
 }
 
+/* Collectives that are in flight together hide one another, and only the first to be awaited has
+ * the time as its own. What is cut from that one comes off the transfer that it hides too. */
+static double hidden_cut_ns(const Replay *replay, uint32_t lane, uint32_t position)
+{
+    const Segment *segment = &replay->graph->segments.at[position];
+    if (!segment->runs_beside || !segment->awaited)
+        return 0;
+    const Point *last = &replay->graph->points.at[segment->first_point + segment->awaited - 1];
+    int64_t hidden_ns = MAX(segment->ready_ns - last->time_ns, 0), own_ns = segment_own_ns(segment);
+    double share = own_ns ? cut_ns(replay, position) / (double)own_ns : 1;
+    return share * MIN((double)hidden_ns, replay->beside_cuts_ns[lane]);
+}
+
 /* Returns whether the lane moved. */
 static bool advance(Replay *replay, uint32_t lane)
 {
@@ -107,7 +125,11 @@ static bool advance(Replay *replay, uint32_t lane)
                     ? segment->ready_ns - (graph->points.at[last].time_ns - replay->latest_ns[last])
                     : MAX(ready_ns, replay->latest_ns[last] - skew_ns);
         }
-        replay->gains_ns[*next] = segment->ready_ns - ready_ns + cut_ns(replay, *next);
+        double own_cut_ns = cut_ns(replay, *next);
+        replay->gains_ns[*next] =
+            segment->ready_ns - ready_ns + own_cut_ns + hidden_cut_ns(replay, lane, *next);
+        replay->beside_cuts_ns[lane] =
+            segment->runs_beside ? replay->beside_cuts_ns[lane] + own_cut_ns : 0;
     }
     return *next != before;
 }
