@@ -18,6 +18,7 @@ struct Ranks {
     char *job_dir, *folder;
     GHashTable *processes; /* by pid */
     GPtrArray *ranks;
+    RanksDuty duty;
 };
 
 static void process_free(void *data)
@@ -26,11 +27,12 @@ static void process_free(void *data)
     g_free(data);
 }
 
-Ranks *ranks_open(const char *job_dir)
+Ranks *ranks_open(const char *job_dir, RanksDuty duty)
 {
     Ranks *ranks = g_new(Ranks, 1);
-    *ranks = (Ranks){g_strdup(job_dir), g_build_filename(job_dir, BEATS_FOLDER, NULL),
-                     g_hash_table_new_full(NULL, NULL, NULL, process_free), g_ptr_array_new()};
+    *ranks =
+        (Ranks){g_strdup(job_dir), g_build_filename(job_dir, BEATS_FOLDER, NULL),
+                g_hash_table_new_full(NULL, NULL, NULL, process_free), g_ptr_array_new(), duty};
     return ranks;
 }
 
@@ -75,7 +77,7 @@ static void add_process(Ranks *ranks, pid_t pid, int64_t now)
     g_autofree char *link = path_of(ranks, pid, "");
     RankProcess process = {pid, open(link, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC),
                            .seen_alive_at = now};
-    if (process.memory < 0 && errno == ENOENT)
+    if (process.memory < 0 && errno == ENOENT && ranks->duty == RANKS_TIDY)
         remove_files(ranks, pid);
     else if (read_header(process.memory, &process.header) && process.header.pid == pid)
         g_hash_table_insert(ranks->processes, GINT_TO_POINTER(pid),

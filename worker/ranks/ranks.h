@@ -20,7 +20,10 @@ typedef struct {
 
 typedef struct Ranks Ranks;
 
-Ranks *ranks_open(const char *job_dir);
+/* Only one reader may tidy away the files of ended processes: the one that tells how they ended. */
+typedef enum { RANKS_ONLY_READ, RANKS_TIDY } RanksDuty;
+
+Ranks *ranks_open(const char *job_dir, RanksDuty duty);
 void ranks_close(Ranks *ranks);
 
 /* Looks again. Returns the ranks, of RankProcess, by number. Those that have ended stay for a

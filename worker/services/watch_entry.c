@@ -228,7 +228,7 @@ static void *open_entry(const ServiceHost *host, G_GNUC_UNUSED GError **error)
     WatchEntry *entry = g_new(WatchEntry, 1);
     *entry = (WatchEntry){host->loop, host->wake, host->options->watch};
     if (entry->options) {
-        entry->ranks = ranks_open(entry->options->job_dir);
+        entry->ranks = ranks_open(entry->options->job_dir, RANKS_TIDY);
         entry->commands = g_ptr_array_new_with_free_func(command_free);
         entry->watcher = watcher_new(host->worker, &entry->options->settings, &io, entry);
     }

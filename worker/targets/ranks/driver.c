@@ -80,7 +80,7 @@ static void *open_targets(Loop *loop, const char *const *addresses, GError **err
     RankTargets *targets = g_new(RankTargets, 1);
     *targets = (RankTargets){{{&probe_kind}, evtimer_new(loop, on_probe_due, targets)},
                              loop,
-                             ranks_open(job_dir),
+                             ranks_open(job_dir, RANKS_ONLY_READ),
                              kineto};
     return targets;
 }
